@@ -1,0 +1,1 @@
+"""Evaluate machine-learning models from their predictions."""

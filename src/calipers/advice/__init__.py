@@ -1,0 +1,1 @@
+"""Findings, verdicts and the choice of the metric to judge by."""

@@ -1,0 +1,1 @@
+"""Arrays, frames and files become checked batches and one frozen Spec."""

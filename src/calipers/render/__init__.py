@@ -1,0 +1,1 @@
+"""Terminal, Markdown, HTML and plots. Computes no statistic."""

@@ -1,0 +1,1 @@
+"""Small mergeable states. The only code that computes on every row."""
