@@ -1,0 +1,307 @@
+"""Which columns of a table hold the truth, the predictions and the rest."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+from calipers.errors import InputError, listed, quoted
+from calipers.inputs.given import SCORE_ROLES, Column, Given, Names, Request, row_number
+
+USUAL_NAMES = {
+    "truth": "label labels target targets truth actual actuals y_true y_test true_label true_labels true_class "
+    "true_value actual_label actual_class ground_truth gold_label",
+    "pred": "pred preds prediction predictions predicted predict y_pred y_hat yhat y_predicted pred_label pred_labels "
+    "predicted_label predicted_labels prediction_label pred_class predicted_class predicted_value",
+    "proba": "proba probas prob probs probability probabilities y_prob y_proba y_pred_prob y_pred_proba pred_prob "
+    "pred_probs pred_proba predict_proba predicted_prob predicted_proba predicted_probability",
+    "logits": "logit logits",
+    "score": "score scores y_score y_scores decision_function",
+    "confidence": "confidence prediction_score",
+}
+#: Often the name of something else, so taken only where no column has a usual name.
+FALLBACK_NAMES = {
+    "truth": "y true class obs observed outcome gold gt reference references",
+    "pred": "estimate forecast",
+}
+
+_USUAL_ROLE = {name: role for role, names in USUAL_NAMES.items() for name in names.split()}
+_PREFIXES = sorted(["p", *(name for name, role in _USUAL_ROLE.items() if role != "truth")], key=len, reverse=True)
+_PREFIXED_CLASS = re.compile(rf"({'|'.join(_PREFIXES)})(?:_|(?=\d))(.+)")
+
+#: The distinct values of the named column, as text.
+Labels = Callable[[str], Collection[str]]
+Picked = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of each role, spelt as in the table."""
+
+    truth: Picked
+    models: Mapping[str, Mapping[str, Picked]]
+    weight: str | None = None
+    count: str | None = None
+    cluster: str | None = None
+    by: Picked = ()
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that is needed, once."""
+        predictions = [name for model in self.models.values() for names in model.values() for name in names]
+        needed = [*self.truth, *predictions, self.weight, self.count, self.cluster, *self.by]
+        return list(dict.fromkeys(name for name in needed if name is not None))
+
+    def given(
+        self,
+        fetch: Callable[[str], Any],
+        place: Callable[[int], str] = row_number,
+        left_out: Mapping[str, int] | None = None,
+    ) -> Given:
+        """One batch, where `fetch` gives the values of a column."""
+
+        def column(*names: str) -> Column:
+            if len(names) == 1:
+                return Column(fetch(names[0]), _titled(names), names[0].strip())
+            return Column({name.strip(): fetch(name) for name in names}, _titled(names))
+
+        return Given(
+            truth=column(*self.truth),
+            models={
+                name: {role: column(*names) for role, names in model.items()} for name, model in self.models.items()
+            },
+            weight=None if self.weight is None else column(self.weight),
+            count=None if self.count is None else column(self.count),
+            cluster=None if self.cluster is None else column(self.cluster),
+            by={name.strip(): column(name) for name in self.by},
+            place=place,
+            left_out=left_out or {},
+        )
+
+
+def find_roles(request: Request, names: Sequence[str], where: str, labels: Labels | None = None) -> Roles:
+    """Resolve a request against a table's column names. `where` names the table in messages."""
+    header = Header(names, where)
+    weight, count, cluster = (
+        None if name is None else header.one(name) for name in (request.weight, request.count, request.cluster)
+    )
+    by = header.pick(request.by, "by") if request.by else ()
+    asked = [request.truth, *(spec for model in request.models.values() for spec in model.values())]
+    header.taken = {name for name in (weight, count, cluster) if name is not None}
+    header.taken.update(name for spec in asked if spec is not None for name in header.spelt_out(spec))
+    header.slicing = set(by)
+
+    truth = header.pick(request.truth, "truth") if request.truth is not None else ()
+    header.taken.update(truth)
+    models = {
+        model: {role: header.pick(spec, role) for role, spec in specs.items()}
+        for model, specs in request.models.items()
+    }
+    header.taken.update(name for model in models.values() for picked in model.values() for name in picked)
+
+    guessed: dict[str, Picked] = {}
+    if not truth:
+        truth = guessed["truth"] = header.required("truth", "the true labels or values")
+        header.taken.update(truth)
+
+    @cache
+    def classes() -> frozenset[str]:
+        seen: Iterable[object] = request.classes or ()
+        if not seen and labels is not None and len(truth) == 1:
+            seen = labels(truth[0])
+        return frozenset(_plain(re.sub(r"(?<=\d)\.0+$", "", str(label))) for label in seen)
+
+    for model in models.values():
+        if not model:
+            model.update(_usual_predictions(header, classes if request.task != "regression" else frozenset))
+            guessed.update(model)
+        elif "confidence" in model and "pred" not in model:
+            model["pred"] = guessed["pred"] = header.required("pred", "the labels that the confidence belongs to")
+
+    taken = [f"{_titled(picked)} as `{role}`" for role, picked in guessed.items()]
+    notes = [f"Took {', '.join(taken)}."] if taken else []
+    return Roles(truth, models, weight, count, cluster, by, notes)
+
+
+def usual_role(name: str) -> str | None:
+    """The role that a column of this name usually has."""
+    return _USUAL_ROLE.get(_plain(name))
+
+
+def folded(name: str) -> str:
+    """A column name without what does not tell columns apart: letter case and surrounding spaces."""
+    return name.strip().casefold()
+
+
+class Header:
+    """A table's column names, and which of them already have a role."""
+
+    def __init__(self, names: Sequence[str], where: str) -> None:
+        self.names = list(dict.fromkeys(names))
+        self.where = where
+        self.taken: set[str] = set()
+        self.slicing: set[str] = set()
+        self._spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            self._spellings.setdefault(folded(name), []).append(name)
+
+    def one(self, wanted: str) -> str:
+        """The column that the user means by this name."""
+        found = self._called(wanted)
+        if len(found) > 1:
+            raise InputError(f"{quoted(wanted)} fits {_titled(found)} of {self.where}. Spell it exactly.")
+        if not found:
+            raise self._no_column(wanted)
+        return found[0]
+
+    def pick(self, spec: Names, role: str) -> Picked:
+        """The columns that a name, a list or a pattern stands for."""
+        picked: list[str] = []
+        for part in self._parts(spec):
+            is_pattern = not self._called(part) and any(mark in part for mark in "*?[")
+            picked += self._matching(part, role) if is_pattern else [self.one(part)]
+        if not picked:
+            raise InputError(f"`{role}=` names no column.")
+        return tuple(dict.fromkeys(picked))
+
+    def spelt_out(self, spec: Names) -> list[str]:
+        """The columns that `spec` names in full, not by a pattern."""
+        return [name for part in self._parts(spec) for name in self._called(part)]
+
+    def usual(self, role: str) -> Picked:
+        """The free column with a usual name for this role, if there is one."""
+        found = [name for name in self.names if name not in self.taken and usual_role(name) == role]
+        return self._only(found, role)
+
+    def fallback(self, role: str) -> Picked:
+        fitting = FALLBACK_NAMES[role].split()
+        return self._only([name for name in self.names if name not in self.taken and _plain(name) in fitting], role)
+
+    def required(self, role: str, meaning: str) -> Picked:
+        if found := self.usual(role) or self.fallback(role):
+            return found
+        raise InputError(
+            f"Cannot tell which column of {self.where} holds {meaning}. Name it with `{role}=`. {self.listing()}"
+        )
+
+    def listing(self) -> str:
+        return f"The columns are {listed((name.strip() for name in self.names), 20)}."
+
+    def _only(self, found: list[str], role: str) -> Picked:
+        found = [name for name in found if name not in self.slicing] or found
+        if len(found) > 1:
+            raise InputError(f"In {self.where}, {_titled(found)} could each be the {role}. Choose one with `{role}=`.")
+        return tuple(found)
+
+    def _called(self, wanted: str) -> list[str]:
+        alike = self._spellings.get(folded(wanted), [])
+        return [name for name in alike if name == wanted] or [n for n in alike if n.strip() == wanted.strip()] or alike
+
+    def _parts(self, spec: Names) -> list[str]:
+        specs = [spec] if isinstance(spec, str) else [str(item) for item in spec]
+        return [
+            part
+            for item in specs
+            for part in ([item] if self._called(item) else filter(None, map(str.strip, item.split(","))))
+        ]
+
+    def _matching(self, pattern: str, role: str) -> list[str]:
+        found = [name for name in self.names if fnmatchcase(folded(name), folded(pattern))]
+        if not found:
+            raise InputError(f"No column of {self.where} matches {quoted(pattern)}. {self.listing()}")
+        free = [name for name in found if name not in self.taken | self.slicing]
+        if not free:
+            raise InputError(f"{quoted(pattern)} matches only {_titled(found)} of {self.where}, used for another role.")
+        kin = (None, *SCORE_ROLES) if role in SCORE_ROLES else (None, role)
+        return [name for name in free if usual_role(name) in kin] or free
+
+    def _no_column(self, wanted: str) -> InputError:
+        from difflib import get_close_matches
+
+        near = [self._spellings[name][0].strip() for name in get_close_matches(folded(wanted), self._spellings)]
+        hint = f"Did you mean {' or '.join(map(quoted, near))}?" if near else self.listing()
+        return InputError(f"There is no column {quoted(wanted)} in {self.where}. {hint}")
+
+
+def _usual_predictions(header: Header, classes: Callable[[], frozenset[str]]) -> dict[str, Picked]:
+    pred = header.usual("pred")
+    lone = {role: found for role in SCORE_ROLES if (found := header.usual(role))}
+    scores = _class_columns(header, classes, has_pred=bool(pred), has_score=bool(lone)) or lone
+    if pred and "proba" not in scores and (confidence := header.usual("confidence")):
+        scores = {**scores, "confidence": confidence}
+    if len(scores) > 1:
+        choices = " or ".join(f"`{role}={quoted(','.join(names))}`" for role, names in scores.items())
+        raise InputError(f"More than one column of {header.where} could hold the scores. Choose {choices}.")
+    if not pred and "score" in scores:
+        _refuse_label_with_its_score(header, scores["score"][0])
+    if not pred and not scores and not (pred := header.fallback("pred")):
+        raise InputError(
+            f"Cannot tell which column of {header.where} holds the predictions. "
+            f"Name it with `pred=`, `proba=`, `logits=` or `score=`. {header.listing()}"
+        )
+    return {"pred": pred, **scores} if pred else scores
+
+
+def _refuse_label_with_its_score(header: Header, score: str) -> None:
+    """Hugging Face pipelines and PyCaret 2 call the predicted label "label", and its probability "score"."""
+    for name in header.names:
+        if _plain(name) == "label" and name not in header.taken:
+            raise InputError(
+                f"In {header.where}, {_titled([score])} may belong to the predicted label in {_titled([name])}. "
+                f"If so, pass `pred={quoted(name)}` and `confidence={quoted(score)}`; if not, `score={quoted(score)}`."
+            )
+
+
+def _class_columns(
+    header: Header, classes: Callable[[], frozenset[str]], has_pred: bool, has_score: bool
+) -> dict[str, Picked]:
+    """A column for each class: named after it, bare or behind a prefix such as "prob_"."""
+    free = [name for name in header.names if name not in header.taken | header.slicing and not usual_role(name)]
+    groups: dict[str, dict[str, str]] = {}
+    for name in free:
+        if match := _PREFIXED_CLASS.fullmatch(_plain(name)):
+            groups.setdefault(match[1], {})[name] = match[2]
+
+    def named_after_classes(prefix: str, group: dict[str, str]) -> list[str]:
+        if len(group) == 1:
+            says_so = _USUAL_ROLE.get(prefix) == "proba" and not has_score
+            return list(group) if says_so and len(classes()) <= 2 and classes() >= set(group.values()) else []
+        if not classes() or not classes() <= set(group.values()):
+            return []
+        numbered = all(label.isdigit() for label in classes())
+        return [name for name, label in group.items() if label.isdigit() or not numbered]
+
+    def one_for_each_class(prefix: str, group: dict[str, str]) -> list[str]:
+        """Names that are not the labels, as where the truth is coded 0, 1, 2: row sums will show a wrong guess."""
+        role = _USUAL_ROLE.get(prefix)
+        says_so = role in ("proba", "logits") or (role == "pred" and not has_pred)
+        numbered = list(group.values()) == [str(number) for number in range(len(group))]
+        if len(group) < 2 or has_score or (role == "logits" and not numbered):
+            return []
+        return list(group) if (says_so or (prefix == "p" and numbered)) and len(classes()) <= len(group) else []
+
+    for rule in (named_after_classes, one_for_each_class):
+        fits = {prefix: names for prefix, group in groups.items() if (names := rule(prefix, group))}
+        if len(fits) > 1:
+            sets = " and ".join(_titled(names) for names in fits.values())
+            raise InputError(f"In {header.where}, {sets} could each hold the scores. Choose with `proba=`.")
+        for prefix, names in fits.items():
+            role = _USUAL_ROLE.get(prefix, "proba")
+            return {role if role in SCORE_ROLES else "proba": tuple(names)}
+
+    if len(free) < 2 or has_score:
+        return {}
+    bare = tuple(name for name in free if _plain(name) and _plain(name) in classes())
+    return {"proba": bare} if len(bare) >= max(2, len(classes())) else {}
+
+
+def _plain(name: str) -> str:
+    """One spelling for "y_true", "Y True" and ".y.true"."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def _titled(names: Sequence[str]) -> str:
+    return f"{'column' if len(names) == 1 else 'columns'} {listed(name.strip() for name in names)}"
