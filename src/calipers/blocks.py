@@ -1,0 +1,109 @@
+"""Work on cache-sized blocks of rows, in threads when there are enough of them.
+
+Blocks depend on the input's shape alone and results come back in order, so the number of threads never changes a
+result. Threads live for one call, which keeps forking safe.
+"""
+
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK = 65_536
+#: Below this many values, starting a thread costs more than it saves.
+THREADED_FROM = 300_000
+MOST_THREADS = 8
+
+_inside_worker = contextvars.ContextVar("inside_worker", default=False)
+
+
+def thread_count(size: int) -> int:
+    """How many threads a job on `size` values gets. CALIPERS_THREADS overrides the number of usable cores."""
+    if size < THREADED_FROM or _inside_worker.get():
+        return 1
+    chosen = os.environ.get("CALIPERS_THREADS", "")
+    if chosen.isdigit():
+        return max(1, int(chosen))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MOST_THREADS)
+
+
+def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int) -> list[Result]:
+    """`work` on each item, each thread taking a contiguous span. `size` is the number of values in the whole job."""
+    threads = min(thread_count(size), len(items))
+    if threads <= 1:
+        return [work(item) for item in items]
+    results: list[list[Result]] = [[] for _ in range(threads)]
+    failures: dict[int, BaseException] = {}
+
+    def run(span: int) -> None:
+        _inside_worker.set(True)
+        try:
+            for item in items[len(items) * span // threads : len(items) * (span + 1) // threads]:
+                results[span].append(work(item))
+        except BaseException as failure:
+            failures[span] = failure
+
+    # A copied context carries NumPy's error state into the thread.
+    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run, span)) for span in range(1, threads)]
+    for helper in helpers:
+        helper.start()
+    contextvars.copy_context().run(run, 0)
+    for helper in helpers:
+        helper.join()
+    if failures:
+        raise failures[min(failures)]
+    return [result for span in results for result in span]
+
+
+def map_blocks(work: Callable[[slice], Result], rows: int, width: int = 1) -> list[Result]:
+    """`work` on each block of `rows` rows that are `width` values wide. No rows give one empty block."""
+    step = max(BLOCK // width, 64)
+    if rows <= step:
+        return [work(slice(0, rows))]
+    return map_threads(work, [slice(start, min(start + step, rows)) for start in range(0, rows, step)], rows * width)
+
+
+def fill(out: Array, compute: Callable[[slice], Array]) -> Array:
+    """Fill `out` block by block, so that no temporary is as large as it is."""
+
+    def write(block: slice) -> None:
+        out[block] = compute(block)
+
+    map_blocks(write, len(out), max(1, out.size // max(1, len(out))))
+    return out
+
+
+def extremes(values: Array) -> tuple[Any, Any]:
+    """The least and the greatest of a non-empty array; both are NaN if any value is."""
+    if values.size <= BLOCK:
+        return values.min(), values.max()
+    ends = np.array(map_blocks(lambda b: (values[b].min(), values[b].max()), len(values), values.size // len(values)))
+    return ends.min(), ends.max()
+
+
+def dot(left: Array, right: Array) -> float:
+    """An inner product. BLAS splits long ones among its own threads, which changes their rounding."""
+    return float(left @ right if len(left) <= 8192 else np.einsum("i,i->", left, right))
+
+
+class cached(Generic[Result]):
+    """A property computed once. Python 3.11's cached_property takes one lock for all instances, stalling threads."""
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self.compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Result:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        return value

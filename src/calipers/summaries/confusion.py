@@ -1,0 +1,133 @@
+"""How often each class was predicted for each true class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.blocks import BLOCK, Array, cached, fill, map_blocks
+from calipers.sorting import sum_by_key
+
+#: The first axis of every `mass`: the number of rows, their summed weight and their summed squared weight.
+ROWS, WEIGHT, SQUARE = range(3)
+#: The second axis of every `margins`.
+TP, FP, FN, TN = range(4)
+
+
+def row_masses(weight: Array | None, count: Array | None) -> list[Array | None]:
+    """What each row adds to ROWS, and with sampling weights to WEIGHT and SQUARE. None stands for ones."""
+    if weight is None:
+        return [count]
+    total = weight if count is None else weight * count
+    return [count, total, total * weight]
+
+
+def as_mass(sums: Sequence[Array] | Array) -> Array:
+    """Sums of `row_masses` as a 3 x ... array. float64 holds counts exactly up to 2**53."""
+    return np.array(sums if len(sums) == 3 else [sums[0]] * 3, np.float64)
+
+
+def count_pairs(truth: Array, pred: Array, classes: int, masses: Sequence[Array | None] = (None,)) -> Array:
+    """The dense table, masses x classes x classes, of class codes. None among `masses` counts rows."""
+
+    def tally(block: slice) -> list[Array]:
+        actual, predicted = truth[block], pred[block]
+        if classes == 2 and len(masses) == 1 and masses[0] is None:
+            hits, positives, flagged = (np.count_nonzero(x) for x in (actual & predicted, actual, predicted))
+            return [np.array([len(actual) - positives - flagged + hits, flagged - hits, positives - hits, hits])]
+        cells = _cell_numbers(actual, predicted, classes, np.intp)
+        return [np.bincount(cells, None if mass is None else mass[block], classes**2) for mass in masses]
+
+    parts = map_blocks(tally, len(truth))
+    return np.array(parts[0] if len(parts) == 1 else np.sum(parts, axis=0)).reshape(-1, classes, classes)
+
+
+def _cell_numbers(truth: Array, pred: Array, classes: int, dtype: type[np.integer]) -> Array:
+    cells = np.multiply(truth, classes, dtype=dtype, casting="unsafe")
+    np.add(cells, pred, out=cells, dtype=dtype, casting="unsafe")
+    return cells  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """The occupied cells of the confusion matrix, in row order."""
+
+    classes: int
+    truth: Array
+    pred: Array
+    mass: Array  #: 3 x cells
+
+    @classmethod
+    def build(
+        cls, truth: Array, pred: Array, classes: int, weight: Array | None = None, count: Array | None = None
+    ) -> "Confusion":
+        """From class codes in range(classes), of any integer or boolean dtype."""
+        masses = row_masses(weight, count)
+        if classes**2 <= min(BLOCK // 4, 16 * len(truth) + 256):
+            return cls.from_dense(as_mass(count_pairs(truth, pred, classes, masses)))
+        dtype = np.uint32 if classes <= 65_536 else np.uint64
+        numbers = fill(np.empty(len(truth), dtype), lambda b: _cell_numbers(truth[b], pred[b], classes, dtype))
+        cells, sums = sum_by_key(numbers, masses)
+        return cls(classes, *np.divmod(cells.astype(np.int64), classes), as_mass(sums))
+
+    @classmethod
+    def from_dense(cls, mass: Array) -> "Confusion":
+        truth, pred = mass[ROWS].nonzero()
+        return cls(mass.shape[1], truth, pred, mass[:, truth, pred])
+
+    @classmethod
+    def merge(cls, parts: Sequence["Confusion"]) -> "Confusion":
+        classes = parts[0].classes
+        numbers = np.concatenate([part.truth * classes + part.pred for part in parts])
+        cells, (mass,) = sum_by_key(numbers, [np.concatenate([part.mass.T for part in parts])])
+        return cls(classes, *np.divmod(cells, classes), mass.T)
+
+    def recoded(self, codes: Array, classes: int) -> "Confusion":
+        """The same cells after class `k` becomes class `codes[k]` of `classes`."""
+        return self.merge([Confusion(classes, codes[self.truth], codes[self.pred], self.mass)])
+
+    @cached
+    def margins(self) -> Array:
+        """Each class against the rest: 3 x 4 x classes."""
+        right = self.truth == self.pred
+        wrong = self.mass * ~right
+        margins = np.zeros((3, 4, self.classes))
+        margins[:, TP, self.truth[right]] = self.mass[:, right]
+        for kind in range(3):
+            margins[kind, FP] = np.bincount(self.pred, wrong[kind], self.classes)
+            margins[kind, FN] = np.bincount(self.truth, wrong[kind], self.classes)
+        rest = self.mass.sum(axis=1)[:, None] - margins.sum(axis=1)
+        margins[:, TN] = np.maximum(rest, 0) * (rest[ROWS] > 0)  # rounding must not fill an empty cell
+        return margins
+
+
+@dataclass(frozen=True, eq=False)
+class LabelCounts:
+    """Each label of a multilabel task against its absence."""
+
+    margins: Array  #: 3 x 4 x labels
+
+    @classmethod
+    def build(cls, truth: Array, pred: Array, weight: Array | None = None, count: Array | None = None) -> "LabelCounts":
+        """From two boolean rows x labels matrices."""
+        masses = row_masses(weight, count)
+
+        def tally(block: slice) -> Array:
+            actual, predicted = truth[block], pred[block]
+            hits = actual & predicted
+            cells = np.array([hits, predicted ^ hits, actual ^ hits, ~(actual | predicted)])
+            return np.array(
+                [
+                    np.einsum("crl->cl", cells.view(np.uint8), dtype=np.int32)
+                    if mass is None
+                    else np.einsum("crl,r->cl", cells, mass[block])
+                    for mass in masses
+                ],
+                np.float64,
+            )
+
+        return cls(as_mass(np.sum(map_blocks(tally, len(truth), truth.shape[1]), axis=0)))
+
+    @classmethod
+    def merge(cls, parts: Sequence["LabelCounts"]) -> "LabelCounts":
+        return cls(np.sum([part.margins for part in parts], axis=0))

@@ -1,0 +1,81 @@
+"""What each row of a classifier's output loses, in float64. Callers pass one block at a time."""
+
+import numpy as np
+
+from calipers.blocks import Array
+
+EPSILON = float(np.finfo(np.float64).eps)
+#: The log loss of a certain miss.
+WORST_LOG_LOSS = -float(np.log(EPSILON))
+
+
+def sigmoid(logits: Array) -> Array:
+    odds_against = np.negative(logits, dtype=np.float64)
+    np.exp(np.minimum(odds_against, 709.0, out=odds_against), out=odds_against)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)  # type: ignore[no-any-return]
+
+
+def logit(proba: Array) -> Array:
+    clipped = proba.astype(np.float64).clip(EPSILON, 1 - EPSILON)
+    clipped /= 1 - clipped
+    return np.log(clipped, out=clipped)  # type: ignore[no-any-return]
+
+
+def log_softmax(logits: Array) -> Array:
+    """Log probabilities of a rows x classes matrix, exact even where a probability would round to 1."""
+    shifted = np.clip(logits.astype(np.float64), -1e300, 1e300)
+    rows, best = np.arange(len(shifted)), shifted.argmax(axis=1)
+    shifted -= shifted[rows, best][:, None]
+    others = np.exp(shifted)
+    others[rows, best] = 0
+    shifted -= np.log1p(np.einsum("rk->r", others))[:, None]
+    return shifted
+
+
+def chance_of_truth(positive: Array, proba: Array) -> Array:
+    """The probability given to what happened, from the positive class's."""
+    chance = np.subtract(~positive, proba, dtype=np.float64)
+    return np.abs(chance, out=chance)  # type: ignore[no-any-return]
+
+
+def surprise(chance: Array) -> Array:
+    """Each row's log loss, from the probability given to what happened."""
+    loss = chance.astype(np.float64, copy=False).clip(EPSILON, 1 - EPSILON)
+    np.log(loss, out=loss)
+    return np.negative(loss, out=loss)  # type: ignore[no-any-return]
+
+
+def logit_surprise(positive: Array, logits: Array) -> Array:
+    """Each row's log loss from the positive class's logit, without clipping."""
+    against = logits * (1.0 - 2.0 * positive)
+    return capped(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
+
+
+def capped(loss: Array) -> Array:
+    """An infinite logit on the wrong side is a probability of 0, and loses what that does."""
+    loss[loss >= 1e299] = WORST_LOG_LOSS
+    return loss
+
+
+def of_truth(truth: Array, matrix: Array) -> Array:
+    """Each row's entry in its true class's column."""
+    return matrix[np.arange(len(truth)), truth]  # type: ignore[no-any-return]
+
+
+def squared_miss(truth: Array, proba: Array) -> Array:
+    """Each row's Brier score, summed over the classes of a rows x classes matrix."""
+    miss = proba.astype(np.float64)
+    miss[np.arange(len(truth)), truth] -= 1
+    return np.einsum("rk,rk->r", miss, miss)  # type: ignore[no-any-return]
+
+
+def places(truth: Array, scores: Array) -> tuple[Array, Array]:
+    """For each row, how many classes outscore the true one, and how many have its score, itself included."""
+    own = of_truth(truth, scores)[:, None]
+    return row_counts(scores > own), row_counts(scores == own)
+
+
+def row_counts(flags: Array) -> Array:
+    """How many entries of each row of a boolean matrix are set."""
+    return np.einsum("rk->r", flags.view(np.uint8), dtype=np.int32)  # type: ignore[no-any-return]

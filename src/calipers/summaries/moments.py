@@ -1,0 +1,113 @@
+"""Means of per-row terms, with the central moments that their intervals need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from calipers.blocks import Array
+
+_POWERS = np.arange(5)
+_BINOMIALS = np.array([[comb(power, lower) for lower in _POWERS] for power in _POWERS], np.float64)
+_EXPONENTS = np.maximum(_POWERS[:, None] - _POWERS, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """With w a row's weight and d a term's distance from `centre`, sums of w**k * d**j.
+
+    Sums are kept about the mean, never as raw powers, so that values near 1e9 keep their variance.
+    """
+
+    names: tuple[str, ...]
+    pairs: tuple[tuple[str, str], ...]
+    centre: Array  #: each term's mean
+    least: Array
+    greatest: Array
+    sums: Array  #: terms x (k from 1 to 4) x (j from 0 to 4)
+    joint: Array  #: for each pair of terms, sums of w**2 * d1**a * d2**b: pairs x 3 x 3
+
+    @classmethod
+    def build(
+        cls,
+        terms: Mapping[str, Array],
+        weight: Array | None = None,
+        count: Array | None = None,
+        pairs: tuple[tuple[str, str], ...] = (),
+    ) -> "Moments":
+        """From one non-empty block of rows."""
+        names = tuple(terms)
+        first = np.array(list(terms.values()), np.float64)
+        least, greatest = first.min(axis=1), first.max(axis=1)
+        masses = None if count is None else count[None].astype(np.float64)
+        if weight is not None:
+            squared = weight * weight
+            masses = np.array([weight, squared, squared * weight, squared * squared])
+            if count is not None:
+                masses *= count
+        mean = first.mean(axis=1) if masses is None else np.einsum("tr,r->t", first, masses[0]) / masses[0].sum()
+        centre = np.minimum(np.maximum(mean, least), greatest)  # a constant's mean is exactly that constant
+        first -= centre[:, None]
+        second = first * first
+        sums = np.empty((len(names), 4, 5))
+        if masses is None:
+            sums[:, :, 0] = first.shape[1]
+            sums[:, :, 1], sums[:, :, 2] = first.sum(axis=1)[:, None], second.sum(axis=1)[:, None]
+            sums[:, :, 3] = np.einsum("tr,tr->t", second, first)[:, None]
+            sums[:, :, 4] = np.einsum("tr,tr->t", second, second)[:, None]
+        else:
+            sums[:, :, 0] = masses.sum(axis=1)
+            for power, values in enumerate((first, second, second * first, second * second), 1):
+                sums[:, :, power] = np.einsum("tr,kr->tk", values, masses)
+        joint = np.empty((len(pairs), 3, 3))
+        for table, pair in zip(joint, pairs, strict=True):
+            left, right = (names.index(name) for name in pair)
+            table[:, 0], table[0] = sums[left, 1, :3], sums[right, 1, :3]
+            for a, values in enumerate((first[left], second[left]), 1):
+                weighted = values if masses is None else values * masses[min(1, len(masses) - 1)]
+                table[a, 1:] = [np.einsum("r,r->", weighted, other[right]) for other in (first, second)]
+        return cls(names, pairs, centre, least, greatest, sums, joint)
+
+    @classmethod
+    def merge(cls, parts: Sequence["Moments"]) -> "Moments":
+        if len(parts) == 1:
+            return parts[0]
+        names, pairs = parts[0].names, parts[0].pairs
+        centres, sums = np.array([part.centre for part in parts]), np.array([part.sums for part in parts])
+        least = np.min([part.least for part in parts], axis=0)
+        greatest = np.max([part.greatest for part in parts], axis=0)
+        weights = sums[:, :, 0, 0]
+        centre = np.clip((centres * weights).sum(axis=0) / weights.sum(axis=0), least, greatest)
+        # The binomial theorem moves each part's sums to the common centre.
+        shift = _BINOMIALS * (centres - centre)[..., None, None] ** _EXPONENTS
+        left, right = (shift[:, [names.index(pair[side]) for pair in pairs], :3, :3] for side in (0, 1))
+        joint = (left @ np.array([part.joint for part in parts]) @ right.swapaxes(2, 3)).sum(axis=0)
+        return cls(names, pairs, centre, least, greatest, _shifted(shift, sums), joint)
+
+    @property
+    def total(self) -> float:
+        """The summed weight."""
+        return float(self.sums[0, 0, 0])
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's effective sample size."""
+        return float(self.total**2 / self.sums[0, 1, 0])
+
+    def mean(self, name: str) -> float:
+        return float(self.centre[self.names.index(name)])
+
+    def variance(self, name: str) -> float:
+        total, first, second = self.sums[self.names.index(name), 0, :3]
+        return max(float(second / total - (first / total) ** 2), 0.0)
+
+    def ends(self, name: str) -> tuple[float, float]:
+        index = self.names.index(name)
+        return float(self.least[index]), float(self.greatest[index])
+
+
+def _shifted(shift: Array, sums: Array) -> Array:
+    # An overflowed fourth power times a zero coefficient must not spoil the lower powers.
+    products = shift[:, :, None] * sums[:, :, :, None, :]
+    return np.where(_BINOMIALS > 0, products, 0).sum(axis=(0, 4))  # type: ignore[no-any-return]
