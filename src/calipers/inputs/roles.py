@@ -34,6 +34,11 @@ _PREFIXED_CLASS = re.compile(rf"({'|'.join(_PREFIXES)})(?:_|(?=\d))(.+)")
 #: The distinct values of the named column, as text.
 Labels = Callable[[str], Collection[str]]
 Picked = tuple[str, ...]
+Classes = Callable[[], frozenset[str]]
+
+
+class NoUsualColumn(InputError):
+    """A role was not named, and no column has a usual name for it."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Roles:
     cluster: str | None = None
     by: Picked = ()
     notes: list[str] = field(default_factory=list)
+    #: Where columns come from several tables, the names above are keys, and this gives each one's name and table.
+    origins: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -63,10 +70,15 @@ class Roles:
     ) -> Given:
         """One batch, where `fetch` gives the values of a column."""
 
-        def column(*names: str) -> Column:
-            if len(names) == 1:
-                return Column(fetch(names[0]), _titled(names), names[0].strip())
-            return Column({name.strip(): fetch(name) for name in names}, _titled(names))
+        def shown(key: str) -> str:
+            return (self.origins[key][0] if self.origins else key).strip()
+
+        def column(*keys: str) -> Column:
+            names = [shown(key) for key in keys]
+            title = _titled(names) + (f" of {self.origins[keys[0]][1]}" if self.origins else "")
+            if len(keys) == 1:
+                return Column(fetch(keys[0]), title, names[0])
+            return Column(dict(zip(names, map(fetch, keys), strict=True)), title)
 
         return Given(
             truth=column(*self.truth),
@@ -76,7 +88,7 @@ class Roles:
             weight=None if self.weight is None else column(self.weight),
             count=None if self.count is None else column(self.count),
             cluster=None if self.cluster is None else column(self.cluster),
-            by={name.strip(): column(name) for name in self.by},
+            by={shown(key): column(key) for key in self.by},
             place=place,
             left_out=left_out or {},
         )
@@ -107,23 +119,39 @@ def find_roles(request: Request, names: Sequence[str], where: str, labels: Label
         truth = guessed["truth"] = header.required("truth", "the true labels or values")
         header.taken.update(truth)
 
+    classes = class_names(request, truth, labels)
+    for model in models.values():
+        found = missing_predictions(header, model, classes)
+        model.update(found)
+        guessed.update(found)
+    return Roles(truth, models, weight, count, cluster, by, taken_note(guessed))
+
+
+def class_names(request: Request, truth: Picked, labels: Labels | None) -> Classes:
+    """The classes that columns may be named after, looked up only when asked for."""
+
     @cache
     def classes() -> frozenset[str]:
         seen: Iterable[object] = request.classes or ()
-        if not seen and labels is not None and len(truth) == 1:
+        if not seen and labels is not None and len(truth) == 1 and request.task != "regression":
             seen = labels(truth[0])
         return frozenset(_plain(re.sub(r"(?<=\d)\.0+$", "", str(label))) for label in seen)
 
-    for model in models.values():
-        if not model:
-            model.update(_usual_predictions(header, classes if request.task != "regression" else frozenset))
-            guessed.update(model)
-        elif "confidence" in model and "pred" not in model:
-            model["pred"] = guessed["pred"] = header.required("pred", "the labels that the confidence belongs to")
+    return classes
 
-    taken = [f"{_titled(picked)} as `{role}`" for role, picked in guessed.items()]
-    notes = [f"Took {', '.join(taken)}."] if taken else []
-    return Roles(truth, models, weight, count, cluster, by, notes)
+
+def missing_predictions(header: "Header", named: Mapping[str, Picked], classes: Classes) -> dict[str, Picked]:
+    """The prediction columns to take by their usual names. A user who names some gets only those."""
+    if not named:
+        return _usual_predictions(header, classes)
+    if "confidence" in named and "pred" not in named:
+        return {"pred": header.required("pred", "the labels that the confidence belongs to")}
+    return {}
+
+
+def taken_note(guessed: Mapping[str, Picked], where: str | None = None) -> list[str]:
+    taken = ", ".join(f"{_titled(picked)} as `{role}`" for role, picked in guessed.items())
+    return [f"From {where}, took {taken}." if where else f"Took {taken}."] if taken else []
 
 
 def usual_role(name: str) -> str | None:
@@ -160,7 +188,7 @@ class Header:
     def pick(self, spec: Names, role: str) -> Picked:
         """The columns that a name, a list or a pattern stands for."""
         picked: list[str] = []
-        for part in self._parts(spec):
+        for part in self.parts(spec):
             is_pattern = not self._called(part) and any(mark in part for mark in "*?[")
             picked += self._matching(part, role) if is_pattern else [self.one(part)]
         if not picked:
@@ -169,7 +197,7 @@ class Header:
 
     def spelt_out(self, spec: Names) -> list[str]:
         """The columns that `spec` names in full, not by a pattern."""
-        return [name for part in self._parts(spec) for name in self._called(part)]
+        return [name for part in self.parts(spec) for name in self._called(part)]
 
     def usual(self, role: str) -> Picked:
         """The free column with a usual name for this role, if there is one."""
@@ -183,9 +211,12 @@ class Header:
     def required(self, role: str, meaning: str) -> Picked:
         if found := self.usual(role) or self.fallback(role):
             return found
-        raise InputError(
+        raise NoUsualColumn(
             f"Cannot tell which column of {self.where} holds {meaning}. Name it with `{role}=`. {self.listing()}"
         )
+
+    def free(self) -> list[str]:
+        return [name for name in self.names if name not in self.taken and name not in self.slicing]
 
     def listing(self) -> str:
         return f"The columns are {listed((name.strip() for name in self.names), 20)}."
@@ -200,7 +231,8 @@ class Header:
         alike = self._spellings.get(folded(wanted), [])
         return [name for name in alike if name == wanted] or [n for n in alike if n.strip() == wanted.strip()] or alike
 
-    def _parts(self, spec: Names) -> list[str]:
+    def parts(self, spec: Names) -> list[str]:
+        """The names and patterns in `spec`. Commas separate them, unless a column has one in its name."""
         specs = [spec] if isinstance(spec, str) else [str(item) for item in spec]
         return [
             part
@@ -212,7 +244,7 @@ class Header:
         found = [name for name in self.names if fnmatchcase(folded(name), folded(pattern))]
         if not found:
             raise InputError(f"No column of {self.where} matches {quoted(pattern)}. {self.listing()}")
-        free = [name for name in found if name not in self.taken | self.slicing]
+        free = [name for name in found if name not in self.taken and name not in self.slicing]
         if not free:
             raise InputError(f"{quoted(pattern)} matches only {_titled(found)} of {self.where}, used for another role.")
         kin = (None, *SCORE_ROLES) if role in SCORE_ROLES else (None, role)
@@ -226,7 +258,7 @@ class Header:
         return InputError(f"There is no column {quoted(wanted)} in {self.where}. {hint}")
 
 
-def _usual_predictions(header: Header, classes: Callable[[], frozenset[str]]) -> dict[str, Picked]:
+def _usual_predictions(header: Header, classes: Classes) -> dict[str, Picked]:
     pred = header.usual("pred")
     lone = {role: found for role in SCORE_ROLES if (found := header.usual(role))}
     scores = _class_columns(header, classes, has_pred=bool(pred), has_score=bool(lone)) or lone
@@ -238,7 +270,7 @@ def _usual_predictions(header: Header, classes: Callable[[], frozenset[str]]) ->
     if not pred and "score" in scores:
         _refuse_label_with_its_score(header, scores["score"][0])
     if not pred and not scores and not (pred := header.fallback("pred")):
-        raise InputError(
+        raise NoUsualColumn(
             f"Cannot tell which column of {header.where} holds the predictions. "
             f"Name it with `pred=`, `proba=`, `logits=` or `score=`. {header.listing()}"
         )
@@ -255,11 +287,9 @@ def _refuse_label_with_its_score(header: Header, score: str) -> None:
             )
 
 
-def _class_columns(
-    header: Header, classes: Callable[[], frozenset[str]], has_pred: bool, has_score: bool
-) -> dict[str, Picked]:
+def _class_columns(header: Header, classes: Classes, has_pred: bool, has_score: bool) -> dict[str, Picked]:
     """A column for each class: named after it, bare or behind a prefix such as "prob_"."""
-    free = [name for name in header.names if name not in header.taken | header.slicing and not usual_role(name)]
+    free = [name for name in header.free() if not usual_role(name)]
     groups: dict[str, dict[str, str]] = {}
     for name in free:
         if match := _PREFIXED_CLASS.fullmatch(_plain(name)):

@@ -1,0 +1,150 @@
+"""What the given files are to each other: shards, truth and predictions, or a model each."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from calipers.errors import InputError
+from calipers.inputs.files.layout import Recognises
+from calipers.inputs.files.npy import NpyColumn, is_npy
+from calipers.inputs.files.options import FileOptions, Location
+from calipers.inputs.files.plan import Joiner, Part, Plan, id_column, truth_columns
+from calipers.inputs.files.shards import Shards
+from calipers.inputs.given import Request
+from calipers.inputs.roles import (
+    Header,
+    find_roles,
+    folded,
+    usual_role,
+)
+
+
+def plan_files(paths: Sequence[Location], request: Request, options: FileOptions) -> Plan:
+    request, arrays, open_shards = _prepared(request, options)
+    if options.truth_file is not None:
+        predictions = open_shards(paths)
+        return _plan_apart(open_shards([options.truth_file]), predictions, arrays, request, options)
+    if options.id is None or len(paths) != 2:
+        return _plan_together(open_shards(paths) if paths or not arrays else None, arrays, request, options)
+
+    first, second = (open_shards([path]) for path in paths)
+    if all(_is_complete(table, request, options) for table in (first, second)):
+        return _plan_together(first + second, arrays, request, options)
+    if _has_truth(second, request) and _is_less_like_truth(first, second, request):
+        first, second = second, first
+    return _plan_apart(first, second, arrays, request, options)
+
+
+def plan_model_files(paths: Sequence[Location], request: Request, options: FileOptions) -> Plan:
+    request, arrays, open_shards = _prepared(request, options)
+    if len(request.models) > 1:
+        raise InputError("With a file for each model, name the prediction columns once: they apply to every file.")
+    named = next(iter(request.models.values()), {})
+    models = {name: (open_shards([path]), named) for name, path in zip(model_names(paths), paths, strict=True)}
+    tables = [table for table, _ in models.values()]
+    if options.truth_file is not None:
+        holder: Part = open_shards([options.truth_file])
+    else:
+        parts: list[Part] = [*arrays, *tables]
+        holder = next((part for part in parts if _has_truth(part, request)), tables[0])
+    return Joiner(holder, tables, arrays, request, options).plan(models)
+
+
+def model_names(paths: Sequence[Location]) -> list[str]:
+    """Each file's stem, with as much of its path as it takes to tell the files apart."""
+    files = [Path(os.path.abspath(path)) for path in paths]
+    if len(set(files)) < len(files):
+        raise InputError("The same file is given twice. Each model needs its own.")
+    uncompressed = [re.sub(r"\.(gz|zstd?|bz2)$", "", file.name, flags=re.IGNORECASE) for file in files]
+    stems = [name if file.is_dir() else Path(name).stem for file, name in zip(files, uncompressed, strict=True)]
+    names = []
+    for file, stem in zip(files, stems, strict=True):
+        alike = [other for other, other_stem in zip(files, stems, strict=True) if other_stem == stem]
+        path = file.relative_to(os.path.commonpath(alike))
+        has_own_folder = sum(other.parent == file.parent for other in alike) == 1
+        names.append((path.parent / stem if has_own_folder else path).as_posix())
+    return names
+
+
+def _prepared(
+    request: Request, options: FileOptions
+) -> tuple[Request, list[NpyColumn], Callable[[Sequence[Location]], Shards]]:
+    """The request with paths as text, the .npy files that it names, and a way to open tables for it."""
+
+    def text(spec: Any) -> Any:
+        return os.fspath(spec) if isinstance(spec, os.PathLike) else spec
+
+    request = replace(
+        request,
+        models={model: {role: text(s) for role, s in specs.items()} for model, specs in request.models.items()},
+        by=[text(name) for name in ([request.by] if isinstance(request.by, str) else request.by)],
+        **{role: text(getattr(request, role)) for role in ("truth", "weight", "count", "cluster")},
+    )
+    wanted = list(dict.fromkeys(_names_in(request)))
+    recognises = _recogniser([*wanted, options.id or "id"])
+    arrays = [NpyColumn(name) for name in wanted if is_npy(name)]
+    return request, arrays, lambda paths: Shards.open(paths, options, recognises)
+
+
+def _names_in(request: Request) -> Iterator[str]:
+    predictions = (spec for model in request.models.values() for spec in model.values())
+    for spec in (request.truth, *predictions, request.weight, request.count, request.cluster, request.by):
+        yield from [spec] if isinstance(spec, str) else map(str, spec or ())
+
+
+def _recogniser(wanted: Sequence[str]) -> Recognises:
+    names = {folded(part) for name in wanted for part in (name, *name.split(","))}
+    patterns = [name for name in names if "*" in name[1:]]
+    return lambda cell: (
+        folded(cell) in names or bool(usual_role(cell)) or any(fnmatchcase(folded(cell), p) for p in patterns)
+    )
+
+
+def _plan_together(table: Shards | None, arrays: list[NpyColumn], request: Request, options: FileOptions) -> Plan:
+    """One table, and any .npy files beside it."""
+    parts: list[Part] = [*([table] if table else []), *arrays]
+    ids = {part: id_column(part, options.id) for part in parts} if options.id is not None else {}
+    owners = {name: part for part in parts for name in part.names}
+    header_names = [name for name in owners if name not in ids.values() or folded(name) in _asked_for(request)]
+    roles = find_roles(request, header_names, parts[0].where, lambda name: owners[name].labels(name))
+    used = [*roles.columns, *ids.values()]
+    columns = {part: {name: name for name in used if owners[name] is part} for part in parts}
+    if table and not columns[table]:
+        raise InputError(f"No column of {table.where} is used. Leave it out, or name a column of it.")
+    return Plan(columns, roles, ids)
+
+
+def _plan_apart(truth: Shards, table: Shards, arrays: list[NpyColumn], request: Request, options: FileOptions) -> Plan:
+    models = {model: (table, named) for model, named in request.models.items()}
+    return Joiner(truth, [table], arrays, request, options).plan(models)
+
+
+def _asked_for(request: Request) -> set[str]:
+    return set(map(folded, _names_in(request)))
+
+
+def _is_complete(table: Shards, request: Request, options: FileOptions) -> bool:
+    """Whether a table has both truth and predictions, in different columns."""
+    try:
+        roles = _plan_together(table, [], request, options).roles
+    except InputError:
+        return False
+    return not any(set(names) & set(roles.truth) for model in roles.models.values() for names in model.values())
+
+
+def _has_truth(part: Part, request: Request) -> bool:
+    try:
+        return bool(truth_columns(Header(part.names, part.where), request))
+    except InputError:
+        return False
+
+
+def _is_less_like_truth(first: Shards, second: Shards, request: Request) -> bool:
+    def has_predictions(table: Shards) -> bool:
+        return any(usual_role(name) not in (None, "truth") for name in table.names)
+
+    return not _has_truth(first, request) or (has_predictions(first) and not has_predictions(second))

@@ -1,0 +1,100 @@
+"""Turning a column of text into the values that its reading calls for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calipers.errors import InputError, quoted
+from calipers.inputs.files.arrays import (
+    Mask,
+    first_row,
+    is_text,
+    matches,
+    present,
+    spellings,
+    spread,
+    to_arrow,
+    to_numpy,
+)
+from calipers.inputs.files.lists import split_labels, split_numbers, with_items
+from calipers.inputs.files.numerals import Notation
+from calipers.inputs.files.readings import Reading
+
+LONGEST_LABEL = 10_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A chunk of one column, and what messages need to point into it."""
+
+    array: pa.Array
+    name: str
+    place: Callable[[int], str]
+    notation: Notation
+    #: Whether the column could be one of classes, if the user said so.
+    may_be_labels: bool
+
+    def read(self, reading: Reading) -> pa.Array:
+        if not is_text(self.array):
+            return self.array
+        texts = spellings(self.array)
+        if reading is Reading.TEXT:
+            return self._text()
+        if reading is Reading.BOOLEANS:
+            values = to_arrow(matches(texts, "true"), missing=~matches(texts, "true|false"))
+        elif reading is Reading.LISTS_OF_LABELS:
+            values = split_labels(texts)
+        elif reading is Reading.LISTS_OF_NUMBERS or matches(texts.slice(0, 100), r"\[.*").any():
+            return self._lists_of_numbers()
+        else:
+            values = self._numbers()
+            values = _as_integers(values) if reading is Reading.WHOLE_NUMBERS else values
+        return spread(values, self.array)
+
+    def _text(self) -> pa.Array:
+        too_long = to_numpy(pc.utf8_length(spellings(self.array))) > LONGEST_LABEL
+        self._refuse(too_long, f"which is longer than the limit of {LONGEST_LABEL:,} characters for a label.")
+        return self.array
+
+    def _numbers(self) -> pa.Array:
+        parsed = self.notation.parse(spellings(self.array))
+        fix = "Correct it, or empty the cell."
+        if self.may_be_labels:
+            fix += ' If the column holds classes, pass `task="multiclass"`.'
+        self._refuse(parsed.stray, f"which is not a number. {fix}")
+        self._refuse(
+            parsed.ambiguous,
+            'which may have decimals or thousands. Name the decimal mark: `decimal="."` or `decimal=","`.',
+        )
+        return parsed.numbers
+
+    def _lists_of_numbers(self) -> pa.Array:
+        texts = spellings(self.array)
+        unclosed = matches(texts, r"\[.*[^\]]")
+        self._refuse(unclosed, "which is a list that is cut off.")
+        lists = spread(split_numbers(texts), self.array)
+        items = replace(
+            self,
+            array=lists.flatten(),
+            place=lambda index: self.place(pc.list_parent_indices(lists)[index].as_py()),
+            notation=Notation(".", hints_at_commas=False),
+        )
+        return with_items(lists, items._numbers())
+
+    def _refuse(self, flagged: Mask, problem: str) -> None:
+        if (row := first_row(flagged, self.array)) is not None:
+            cell = quoted(self.array[row].as_py())
+            raise InputError(f"Column {quoted(self.name)} has {cell} on {self.place(row)}, {problem}")
+
+
+def _as_integers(numbers: pa.Array) -> pa.Array:
+    values = to_numpy(numbers)
+    missing = ~present(numbers) | np.isnan(values)
+    values = np.where(missing, 0, values)
+    largest = np.abs(values).max(initial=0)
+    if largest > 2**53 or (values != np.trunc(values)).any():
+        return numbers
+    return to_arrow(values.astype(np.int8 if largest < 128 else np.int64), missing)

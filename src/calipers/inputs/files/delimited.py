@@ -1,0 +1,140 @@
+"""CSV and its kin."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from calipers.errors import InputError, counted
+from calipers.inputs.files.arrays import is_text, matches, spellings, whole
+from calipers.inputs.files.layout import ROWS_SEARCHED, Recognises, find_totals, header_fit
+from calipers.inputs.files.rows import Rows, row_end, split_rows, without_empty_rows, without_spaces_before_quotes
+from calipers.inputs.files.storage import ENCODING_HINT, TAIL_BYTES, Block, StoredFile, line_end
+from calipers.inputs.files.table import ABOVE_HEADER, EMPTY, Chunk, Use, in_threads
+
+SEPARATORS = ",;\t|"
+
+
+class DelimitedTable:
+    def __init__(self, file: StoredFile, recognises: Recognises) -> None:
+        self._file = file
+        start = file.text_start()
+        lines = _first_lines(file, start)
+        if any(b"\0" in line for line in lines[:1]):
+            raise InputError(f"{file.name} is not {file.options.encoding} text. {ENCODING_HINT}")
+        texts = [line.decode(errors="replace") for line in lines]
+        candidates = [(*row, separator) for separator in SEPARATORS for row in _rows(texts, separator) if any(row[2])]
+        if not candidates:
+            raise InputError(f"{file.name} is empty: it has no header and no rows.")
+        self._lines_above, end, self.names, self._separator = max(
+            candidates, key=lambda row: (header_fit(row[2], recognises), -row[0], len(row[2]))
+        )
+        self._body = start + sum(map(len, lines[:end]))
+        self.hints_at_commas = self._separator == ";"
+
+    def may_hold_text(self, position: int) -> bool:
+        return True
+
+    def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
+        blocks = self._file.blocks(self._body, partial(row_end, separator=self._separator))
+        return in_threads(partial(self._chunk, uses), blocks)
+
+    def _chunk(self, uses: Mapping[int, Use], block: Block) -> Chunk[int]:
+        left_out = {ABOVE_HEADER: self._lines_above if block.offset == self._body else 0}
+        if block.is_last:
+            self._refuse_totals(block)
+        try:
+            columns = self._split(block.data, uses)
+        except pa.ArrowInvalid:
+            columns = None
+        if columns is None or all(map(_has_empty_cell, sorted(columns.values(), key=is_text))):
+            rows = split_rows(block.data, self._separator)
+            self._refuse_ragged(block, rows)
+            left_out[EMPTY] = int(rows.empty.sum())
+            if columns is None or rows.empty.any():
+                with self._file.reading():
+                    columns = self._split(without_empty_rows(block.data, rows), uses)
+        return Chunk(columns, partial(self._place, block.offset, len(block.data)), block.fraction_read, left_out)
+
+    def _split(self, data: bytearray, uses: Mapping[int, Use]) -> dict[int, pa.Array]:
+        if not data:
+            return dict.fromkeys(uses, pa.nulls(0, pa.string()))
+        data = without_spaces_before_quotes(data, self._separator)
+        coded = pa.dictionary(pa.int32(), pa.string())
+
+        def read(number_type: pa.DataType) -> dict[int, pa.Array]:
+            types = {Use.NUMBER: number_type, Use.LABEL: coded, Use.GROUP: coded, Use.ID: pa.string()}
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=list(map(str, range(len(self.names)))), use_threads=False, block_size=len(data) + 1
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=list(map(str, uses)),
+                    column_types={str(position): types[use] for position, use in uses.items()},
+                    null_values=["", "NA"],
+                    check_utf8=False,
+                ),
+            )
+            return dict(zip(uses, map(whole, table.columns), strict=True))
+
+        if not self.hints_at_commas and self._file.options.decimal != ",":
+            with suppress(pa.ArrowInvalid):
+                return read(pa.float64())
+        return read(pa.string())
+
+    def _place(self, offset: int, length: int, index: int) -> str:
+        rows = split_rows(self._file.read(offset, length), self._separator)
+        return self._file.line_at(offset + int(rows.starts[~rows.empty][index]))
+
+    def _refuse_ragged(self, block: Block, rows: Rows) -> None:
+        for row in np.flatnonzero((rows.widths != len(self.names)) & ~rows.empty)[:1]:
+            if rows.widths[row] > len(self.names):
+                fix = "Put quotes around cells that hold the separator, such as text or a decimal comma."
+            elif block.is_last and rows.empty[row + 1 :].all():
+                fix = "The file may be cut off. Complete the row or delete it."
+            else:
+                fix = "Complete the row or delete it."
+            problem = f"has {counted(int(rows.widths[row]), 'cell')}, but the header has {len(self.names)}. {fix}"
+            raise self._file.fault_at(block.offset + int(rows.starts[row]), problem)
+
+    def _refuse_totals(self, block: Block) -> None:
+        lines = block.data[-TAIL_BYTES:].splitlines(keepends=True)[-ROWS_SEARCHED:]
+        starts = list(accumulate(map(len, lines), initial=block.offset + len(block.data) - sum(map(len, lines))))
+        rows = [
+            (start, cells)
+            for start, line in zip(starts, lines, strict=False)
+            for _, _, cells in _rows([line.decode(errors="replace")], self._separator)
+            if len(cells) == len(self.names) and any(cells)
+        ]
+        if totals := find_totals([cells for _, cells in rows]):
+            raise self._file.fault_at(rows[totals[0]][0], totals[1])
+
+
+def _first_lines(file: StoredFile, start: int) -> list[bytearray]:
+    for block in file.blocks(start, line_end):
+        enough = block.data.find(b"\n", 4 * TAIL_BYTES) + 1 or len(block.data)
+        return block.data[:enough].splitlines(keepends=True)[:ROWS_SEARCHED]
+    return []
+
+
+def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
+    """The first line of each row, the line after it, and its cells."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 0
+    with suppress(csv.Error):  # A cell too long for this module is no column name.
+        for cells in reader:
+            yield start, reader.line_num, [cell.strip() for cell in cells]
+            start = reader.line_num
+
+
+def _has_empty_cell(column: pa.Array) -> bool:
+    if not is_text(column):
+        return bool(column.null_count)
+    return bool(matches(spellings(column).view(pa.binary()), r"\s*").any())

@@ -1,0 +1,122 @@
+"""Putting the rows of several tables side by side: by position as they stream, or by id in memory."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calipers.errors import InputError, counted, listed, quoted
+from calipers.inputs.files.agreement import as_key
+from calipers.inputs.files.arrays import Positions, present, to_arrow, to_numpy, whole
+from calipers.inputs.files.table import Chunk, batch_rows
+
+#: A table's name in messages, and its chunks.
+Stream = tuple[str, Iterator[Chunk[str]]]
+
+
+def by_position(streams: Sequence[Stream]) -> Iterator[Chunk[str]]:
+    if len(streams) == 1:
+        yield from streams[0][1]
+        return
+    waiting: list[Chunk[str] | None] = [None] * len(streams)
+    done = 0
+    while True:
+        waiting = [chunk or next(chunks, None) for chunk, (_, chunks) in zip(waiting, streams, strict=True)]
+        ready = [chunk for chunk in waiting if chunk]
+        if not ready:
+            return
+        if len(ready) < len(streams):
+            lengths = ", ".join(
+                f"{where} has {counted(done + len(chunk or ()) + sum(map(len, chunks)), 'row')}"
+                for chunk, (where, chunks) in zip(waiting, streams, strict=True)
+            )
+            raise InputError(f"Rows are matched by position, but {lengths}. If the rows have ids, pass `id=`.")
+        rows = min(map(len, ready))
+        yield _side_by_side([chunk.rows(0, rows) for chunk in ready])
+        waiting = [chunk.rows(rows, len(chunk)) for chunk in ready]
+        done += rows
+
+
+def by_id(streams: Sequence[Stream], id_keys: Sequence[str]) -> Iterator[Chunk[str]]:
+    """Rows in the order of the first table. Each id must be in every table exactly once."""
+    first, *others = (_Loaded(where, list(chunks), key) for (where, chunks), key in zip(streams, id_keys, strict=True))
+    joined = _side_by_side([first.in_order(None), *(other.in_order(_matching(first, other)) for other in others)])
+    step = batch_rows(len(joined.columns))
+    for start in range(0, len(joined), step):
+        yield joined.rows(start, start + step)
+
+
+class _Loaded:
+    def __init__(self, where: str, chunks: list[Chunk[str]], id_key: str) -> None:
+        self.where = where
+        self._places = [chunk.place for chunk in chunks]
+        self._starts = list(accumulate(map(len, chunks), initial=0))
+        self._left_out = _summed([chunk.left_out for chunk in chunks])
+        try:
+            keys = [as_key(chunk.columns[id_key]).cast(pa.large_string()) for chunk in chunks]
+            tables = [pa.Table.from_arrays(list(c.columns.values()), list(c.columns)) for c in chunks]
+            self._table = pa.concat_tables(tables, promote_options="permissive")
+        except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+            raise InputError(f"The columns of {where} cannot be joined on their ids: {error}.") from None
+        self.ids = pa.concat_arrays(keys)
+        self._refuse_bad_ids()
+
+    def place(self, row: int) -> str:
+        chunk = bisect_right(self._starts, row) - 1
+        return self._places[chunk](int(row) - self._starts[chunk])
+
+    def examples(self, rows: Positions) -> str:
+        return f"{listed(self.ids.take(to_arrow(rows[:5])).to_pylist())} (the first on {self.place(rows[0])})"
+
+    def in_order(self, rows: Positions | None) -> Chunk[str]:
+        table = self._table if rows is None else self._table.take(to_arrow(rows))
+        place: Callable[[int], str] = self.place if rows is None else lambda index: self.place(rows[index])
+        return Chunk(dict(zip(table.column_names, map(whole, table.columns), strict=True)), place, 1.0, self._left_out)
+
+    def _refuse_bad_ids(self) -> None:
+        if self.ids.null_count:
+            first = self.place(int(present(self.ids).argmin()))
+            raise InputError(f"There is no id on {counted(self.ids.null_count, 'row')}, the first on {first}.")
+        codes = to_numpy(self.ids.dictionary_encode().indices)
+        repeats = np.flatnonzero(codes[1:] <= np.maximum.accumulate(codes)[:-1]) + 1
+        if len(repeats):
+            row = repeats[0]
+            raise InputError(
+                f"Each id may be used once, but {self.where} has {counted(len(repeats), 'duplicate')}: for example "
+                f"{quoted(self.ids[row].as_py())} is on {self.place(codes[row])} and on {self.place(row)}."
+            )
+
+
+def _matching(first: _Loaded, other: _Loaded) -> Positions | None:
+    """For each row of the first table, the row of the other; None where the order is the same."""
+    if first.ids.equals(other.ids):
+        return None
+    found = pc.index_in(first.ids, value_set=other.ids)
+    unused = np.ones(len(other.ids), np.bool_)
+    unused[to_numpy(found.drop_null())] = False
+    faults = [
+        f"{has.where} has {counted(len(rows), 'id')} that {lacks.where} lacks, such as {has.examples(rows)}"
+        for has, lacks, rows in ((first, other, np.flatnonzero(~present(found))), (other, first, unused.nonzero()[0]))
+        if len(rows)
+    ]
+    if faults:
+        raise InputError(f"The ids do not match: {'; '.join(faults)}. Every file needs the same rows.")
+    return to_numpy(found)
+
+
+def _side_by_side(chunks: Sequence[Chunk[str]]) -> Chunk[str]:
+    places = [chunk.place for chunk in chunks]
+    return Chunk(
+        {key: values for chunk in chunks for key, values in chunk.columns.items()},
+        lambda index: " and ".join(place(index) for place in places),
+        min(chunk.fraction_read for chunk in chunks),
+        _summed([chunk.left_out for chunk in chunks]),
+    )
+
+
+def _summed(counts: Sequence[Mapping[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter, counts), Counter()))

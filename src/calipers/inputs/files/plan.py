@@ -1,0 +1,139 @@
+"""Which column of which file plays each role."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from calipers.errors import InputError
+from calipers.inputs.files.npy import NpyColumn
+from calipers.inputs.files.options import FileOptions
+from calipers.inputs.files.shards import Shards
+from calipers.inputs.given import Names, Request
+from calipers.inputs.roles import (
+    Classes,
+    Header,
+    NoUsualColumn,
+    Picked,
+    Roles,
+    class_names,
+    missing_predictions,
+    taken_note,
+)
+
+Part = Shards | NpyColumn
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Tables that lie side by side, and the columns to take from them. `Roles` refers to columns by key."""
+
+    #: For each table: key -> the column's own name.
+    columns: dict[Part, dict[str, str]]
+    roles: Roles
+    #: The key of each table's id column, if rows are matched by id and not by position.
+    ids: dict[Part, str] = field(default_factory=dict)
+    #: Keys of columns that repeat another table's and must agree with it: copy -> original.
+    copies: dict[str, str] = field(default_factory=dict)
+
+
+def id_column(part: Part, name: str) -> str:
+    if isinstance(part, NpyColumn):
+        raise InputError(f"{part.where} has no ids, so its rows are matched by position. Leave out `id=`.")
+    return Header(part.names, part.where).one(name)
+
+
+def truth_columns(header: Header, request: Request) -> Picked:
+    if request.truth is not None:
+        return header.pick(request.truth, "truth")
+    return header.required("truth", "the true labels or values")
+
+
+class Joiner:
+    """Plans for truth and predictions that lie in different tables, whose column names may be the same."""
+
+    def __init__(
+        self, holder: Part, tables: Sequence[Shards], arrays: list[NpyColumn], request: Request, options: FileOptions
+    ) -> None:
+        self._holder, self._tables, self._request = holder, tables, request
+        self._headers = {part: Header(part.names, part.where) for part in [holder, *tables, *arrays]}
+        self._columns: dict[Part, dict[str, str]] = {part: {} for part in self._headers}
+        self._copies: dict[str, str] = {}
+        self._notes: list[str] = []
+        self._ids = {}
+        if options.id is not None:
+            self._ids = {part: self._take(part, [id_column(part, options.id)])[0] for part in self._headers}
+        else:
+            self._check_order()
+
+    def plan(self, models: Mapping[str, tuple[Shards, Mapping[str, Names]]]) -> Plan:
+        request = self._request
+        weight, count, cluster = (
+            None if name is None else self._anywhere(name)[0]
+            for name in (request.weight, request.count, request.cluster)
+        )
+        slicers = Header([name for part in self._headers for name in part.names], "").parts(request.by)
+        by = tuple(key for name in slicers for key in self._anywhere(name, slicing=True))
+        truth = self._truth()
+        truth_keys = self._take(self._holder, truth)
+        classes = class_names(request, truth, self._holder.labels)
+        predictions = {name: self._model(table, named, truth, classes) for name, (table, named) in models.items()}
+        matched = "by id" if self._ids else "by their position"
+        notes = [*self._notes, f"The truth is from {self._holder.where}, and rows are matched {matched}."]
+        origins = {key: (name, part.where) for part, keys in self._columns.items() for key, name in keys.items()}
+        roles = Roles(truth_keys, predictions, weight, count, cluster, by, list(dict.fromkeys(notes)), origins)
+        return Plan({part: keys for part, keys in self._columns.items() if keys}, roles, self._ids, self._copies)
+
+    def _take(self, part: Part, names: Sequence[str], reserve: bool = True) -> Picked:
+        keys = {f"{list(self._columns).index(part)}:{name}": name for name in names}
+        self._columns[part].update(keys)
+        self._headers[part].taken.update(names if reserve else ())
+        return tuple(keys)
+
+    def _check_order(self) -> None:
+        """Rows that are matched by position must not have ids that say otherwise."""
+        found = {part: names[:1] for part, header in self._headers.items() if (names := header.spelt_out("id"))}
+        taken = [self._take(part, names)[0] for part, names in found.items()] if len(found) > 1 else []
+        self._copies.update(dict.fromkeys(taken[1:], taken[0]))
+
+    def _anywhere(self, spec: str, slicing: bool = False) -> Picked:
+        """Columns from the first table that has them."""
+        part = next((part for part, header in self._headers.items() if header.spelt_out(spec)), self._holder)
+        header = self._headers[part]
+        names = header.pick(spec, "by") if slicing else (header.one(spec),)
+        for other in self._headers.values():
+            (other.slicing if slicing else other.taken).update(other.spelt_out(names))
+        return self._take(part, names, reserve=not slicing)
+
+    def _truth(self) -> Picked:
+        header = self._headers[self._holder]
+        try:
+            truth = truth_columns(header, self._request)
+        except NoUsualColumn:
+            # As in a competition, where the submission has the columns of the solution.
+            free = header.free()
+            shared = [name for name in free if self._headers[self._tables[0]].spelt_out([name])]
+            if self._holder in self._tables or (not shared and len(free) != 1):
+                raise
+            truth = tuple(shared or free)
+        if self._request.truth is None:
+            self._notes += taken_note({"truth": truth}, header.where)
+        return truth
+
+    def _model(self, table: Shards, named: Mapping[str, Names], truth: Picked, classes: Classes) -> dict[str, Picked]:
+        header = self._headers[table]
+        own = {name for spec in named.values() for name in header.spelt_out(spec)}
+        like_truth = tuple(name for name in header.spelt_out(truth) if name not in own)
+        if not like_truth and self._request.truth is None and self._holder in self._tables:
+            like_truth = header.usual("truth")
+        header.taken.update(like_truth)
+        model = {role: header.pick(spec, role) for role, spec in named.items()}
+        try:
+            found = missing_predictions(header, model, classes)
+        except NoUsualColumn:
+            stand_in = like_truth or tuple(header.free())
+            if self._holder in self._tables or not stand_in or (not like_truth and len(stand_in) > 1):
+                raise
+            found, like_truth = {"pred" if len(stand_in) == 1 else "proba": stand_in}, ()
+        self._notes += taken_note(found, header.where)
+        if table is not self._holder and isinstance(self._holder, Shards) and len(like_truth) == len(truth):
+            self._copies.update(zip(self._take(table, like_truth), self._take(self._holder, truth), strict=True))
+        return {role: self._take(table, names, reserve=False) for role, names in (model | found).items()}

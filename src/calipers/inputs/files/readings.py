@@ -1,0 +1,156 @@
+"""Whether a column of text holds numbers or labels. All its cells count, so the answer is the same in any order."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calipers.inputs.files.arrays import Mask, is_text, matches, present, spellings, to_arrow, to_numpy
+from calipers.inputs.files.lists import LIST, LIST_OF_NUMBERS
+from calipers.inputs.files.numerals import MISSING, Notation
+from calipers.inputs.given import SCORE_ROLES, Request
+
+#: More distinct numbers than this look like measurements rather than classes.
+FEW_NUMBERS = 20
+#: So many distinct fractions are measurements whatever follows.
+MANY_FRACTIONS = 1000
+
+#: Numerals that would lose something as numbers: leading zeros, or digits past a float's.
+_CODE = r"[-+]?0\d+(?:\.\d+)?|[-+]?\d{16,}"
+
+
+class Reading(Enum):
+    NUMBERS = auto()
+    WHOLE_NUMBERS = auto()
+    BOOLEANS = auto()
+    TEXT = auto()
+    LISTS_OF_NUMBERS = auto()
+    LISTS_OF_LABELS = auto()
+
+
+@dataclass
+class Tally:
+    """How many cells of each kind a column has."""
+
+    cells: Counter[str] = field(default_factory=Counter)
+    #: The first few distinct numerals, with their values.
+    numerals: dict[str, float] = field(default_factory=dict)
+
+    def add(self, array: pa.Array, notation: Notation, classes: Sequence[object] | None) -> None:
+        if not is_text(array):
+            self._add_typed(array)
+            return
+        texts = spellings(array)
+        rows = np.bincount(to_numpy(array.indices.drop_null()), minlength=len(texts))
+        numbers = notation.parse(texts).numbers
+        values = to_numpy(numbers)
+        numeral = present(numbers) & ~np.isnan(values)
+        kinds = {"numeral": numeral, "fraction": numeral & (values != np.trunc(values)), "code": matches(texts, _CODE)}
+        if not numeral.all():
+            missing = matches(texts, MISSING)
+            if classes:
+                missing = missing & ~matches(texts, "(?-i:" + "|".join(re.escape(str(name)) for name in classes) + ")")
+            kinds |= {
+                "missing": missing,
+                "none": missing & matches(texts, "none"),
+                "word": present(texts) & ~numeral & ~missing,
+                "boolean": matches(texts, "true|false"),
+                "list": matches(texts, LIST),
+                "list of numbers": matches(texts, LIST_OF_NUMBERS),
+            }
+        self.cells.update({kind: int(rows[found].sum()) for kind, found in kinds.items()})
+        self._keep(texts, values, numeral & (rows > 0))
+
+    def _add_typed(self, array: pa.Array) -> None:
+        """Numbers that a file stores as such count too, since other rows may be text."""
+        if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+            values = to_numpy(array.drop_null())
+            values = values[~np.isnan(values)]
+            self.cells.update({"numeral": len(values), "fraction": int((values != np.trunc(values)).sum())})
+            if self.has_few_numbers:
+                self.numerals.update({str(value): float(value) for value in np.unique(values)[: FEW_NUMBERS + 1]})
+
+    def _keep(self, texts: pa.Array, values: np.ndarray[tuple[int], np.dtype[np.float64]], numeral: Mask) -> None:
+        if self.has_few_numbers:
+            first = np.flatnonzero(numeral)[: FEW_NUMBERS + 1]
+            self.numerals.update(zip(texts.take(to_arrow(first)).to_pylist(), values[first].tolist(), strict=True))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.cells + other.cells, self.numerals | other.numerals)
+
+    @property
+    def has_few_numbers(self) -> bool:
+        return len(self.numerals) <= FEW_NUMBERS
+
+    @property
+    def as_numbers(self) -> Reading:
+        return Reading.NUMBERS if self.cells["fraction"] else Reading.WHOLE_NUMBERS
+
+
+def is_measured(array: pa.Array, notation: Notation) -> bool:
+    """Whether the first rows of a column settle that it holds measurements, which are quicker to read as such."""
+    texts = spellings(array)
+    if not is_text(array) or len(texts) <= MANY_FRACTIONS:
+        return False
+    parsed = notation.parse(texts)
+    values = to_numpy(pc.drop_null(parsed.numbers))
+    return not parsed.stray.any() and int((values != np.trunc(values)).sum()) > MANY_FRACTIONS
+
+
+def names_classes(request: Request) -> bool:
+    return request.task != "regression" and bool(request.task or request.classes)
+
+
+def label_readings(truths: Sequence[Tally], predictions: Sequence[Tally], request: Request) -> list[Reading]:
+    """The reading of each truth and each prediction. They are decided together, so that equal cells stay equal."""
+    tallies = [*truths, *predictions]
+    if request.task == "regression":
+        return [Reading.NUMBERS] * len(tallies)
+    total = sum(tallies, Tally())
+    cells = total.cells
+    if cells["list"] and cells["list"] == cells["word"] and not any(t.cells["list"] and t.numerals for t in tallies):
+        lists = Reading.LISTS_OF_NUMBERS if cells["list of numbers"] == cells["list"] else Reading.LISTS_OF_LABELS
+        return [lists if tally.cells["list"] else tally.as_numbers for tally in tallies]
+    if request.task == "multilabel" and len(truths) == 1:
+        return [Reading.LISTS_OF_LABELS] * len(tallies)
+
+    # A column with no numeral has no say: the truth may be yes and no, and the prediction a probability.
+    numeric = sum((tally for tally in tallies if tally.numerals), Tally())
+    if names_classes(request):
+        numbers = not (numeric.cells["word"] or numeric.cells["code"] or any(t.cells["fraction"] for t in truths))
+    else:
+        has_scores = any(role in SCORE_ROLES for model in request.models.values() for role in model)
+        numbers = _are_numbers(numeric, may_count_things=not has_scores)
+    words = Reading.BOOLEANS if numbers and cells["word"] == cells["boolean"] else Reading.TEXT
+    return [tally.as_numbers if numbers and (tally.numerals or not cells["word"]) else words for tally in tallies]
+
+
+def group_reading(tally: Tally) -> Reading:
+    """The reading of a column that gives slices or clusters."""
+    cells = tally.cells
+    if not tally.numerals:
+        return Reading.BOOLEANS if cells["word"] and cells["word"] == cells["boolean"] else Reading.TEXT
+    if not tally.has_few_numbers:
+        return tally.as_numbers if _are_numbers(tally, may_count_things=False) else Reading.TEXT
+    fractions = [value for value in tally.numerals.values() if not value.is_integer()]
+    are_versions = len(set(fractions)) < len(fractions)  # Such as 3.1 and 3.10.
+    return Reading.TEXT if cells["word"] or cells["code"] or are_versions else tally.as_numbers
+
+
+def _are_numbers(tally: Tally, may_count_things: bool) -> bool:
+    """True also where a few words stray among measurements: reading those as numbers then names their line."""
+    cells = tally.cells
+    if tally.has_few_numbers:
+        if cells["code"]:
+            return False
+        if not cells["fraction"]:
+            return not cells["word"]
+        return not (cells["word"] or cells["none"]) or cells["numeral"] > cells["word"] + cells["missing"]
+    if cells["fraction"] or (may_count_things and not cells["code"]):
+        return cells["numeral"] > cells["word"]
+    return not (cells["word"] or cells["code"])

@@ -1,0 +1,157 @@
+"""JSON Lines, and JSON documents that hold a table."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from calipers.errors import InputError, quoted
+from calipers.inputs.files.arrays import text_array, whole
+from calipers.inputs.files.storage import ENCODING_HINT, Block, StoredFile, line_end
+from calipers.inputs.files.table import EMPTY, Chunk, Use, batch_rows, in_threads, numbered_rows, shifted
+
+#: How many of the first records give the names of the columns.
+RECORDS_SEARCHED = 1000
+
+Record = dict[str, Any]
+_SCALAR_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+
+
+def open_json(file: StoredFile) -> "JsonLinesTable | JsonTable":
+    for block in file.blocks(file.text_start(), line_end):
+        lines = [line for line in block.data.split(b"\n", RECORDS_SEARCHED)[:RECORDS_SEARCHED] if line.strip()]
+        if len(lines) > 1 and lines[0].strip().startswith(b"{") and lines[0].strip().endswith(b"}"):
+            return JsonLinesTable(file, block)
+        break
+    return JsonTable(file)
+
+
+class _RecordTable:
+    hints_at_commas = False
+
+    def __init__(self, file: StoredFile, first: Sequence[Record]) -> None:
+        self._file = file
+        self._keys = list(dict.fromkeys(key for record in first for key in record))
+        self.names = [key.strip() for key in self._keys]
+        if not self.names:
+            raise InputError(f"{file.name} has no rows.")
+
+    def may_hold_text(self, position: int) -> bool:
+        return True
+
+    def _as_text(self, records: Sequence[Record], uses: Mapping[int, Use]) -> dict[int, pa.Array]:
+        return {at: text_array([_cell(record.get(self._keys[at])) for record in records]) for at in uses}
+
+
+class JsonLinesTable(_RecordTable):
+    def __init__(self, file: StoredFile, first: Block) -> None:
+        records = _records(file, first.offset, _lines(first.data)[:RECORDS_SEARCHED])
+        super().__init__(file, records)
+        self._example = records[0]
+
+    def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
+        return in_threads(partial(self._chunk, uses), self._file.blocks(self._file.text_start(), line_end))
+
+    def _chunk(self, uses: Mapping[int, Use], block: Block) -> Chunk[int]:
+        line_count = block.data.count(b"\n") + (not block.data.endswith(b"\n"))
+        columns = self._typed(block.data, uses)
+        if columns is None or any(len(column) != line_count for column in columns.values()):
+            columns = self._as_text(_records(self._file, block.offset, _lines(block.data)), uses)
+        left_out = {EMPTY: max(line_count - len(next(iter(columns.values()))), 0)}
+        return Chunk(columns, partial(self._place, block.offset, len(block.data)), block.fraction_read, left_out)
+
+    def _typed(self, data: bytearray, uses: Mapping[int, Use]) -> dict[int, pa.Array] | None:
+        """The fast way, which works while every record has the types of the first."""
+        types = {self._keys[at]: _type(self._example.get(self._keys[at]), use) for at, use in uses.items()}
+        if all(kind is not None for kind in types.values()) and data.startswith(b"{"):
+            with suppress(pa.ArrowInvalid):
+                table = pyarrow.json.read_json(
+                    pa.BufferReader(data),
+                    pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                    pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore"),
+                )
+                return {at: whole(table[self._keys[at]]) for at in uses}
+        return None
+
+    def _place(self, offset: int, length: int, index: int) -> str:
+        return self._file.line_at(offset + _lines(self._file.read(offset, length))[index][0])
+
+
+class JsonTable(_RecordTable):
+    """An array of records, or an object of columns. It is read into memory."""
+
+    def __init__(self, file: StoredFile) -> None:
+        with file.text() as (stream, _):
+            text = stream.read()
+        document = _parsed(file, text, 0) if text.strip() else []
+        self._records = _columns_as_records(file, document) if isinstance(document, dict) else document
+        if not isinstance(self._records, list) or not all(isinstance(record, dict) for record in self._records):
+            raise InputError(f'{file.name} is not a list of records such as [{{"label": 1, "proba": 0.9}}].')
+        super().__init__(file, self._records[:RECORDS_SEARCHED])
+
+    def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
+        step, total = batch_rows(len(uses)), len(self._records)
+        for start in range(0, total, step):
+            place = shifted(numbered_rows(self._file.name, "record"), start)
+            yield Chunk(self._as_text(self._records[start : start + step], uses), place, min((start + step) / total, 1))
+
+
+def _columns_as_records(file: StoredFile, document: Record) -> list[Record]:
+    columns = list(document.values())
+    if all(isinstance(column, dict) for column in columns):
+        index = dict.fromkeys(row for column in columns for row in column)
+        return [{name: column.get(row) for name, column in document.items()} for row in index]
+    if not all(isinstance(column, list) for column in columns):
+        return [document]
+    if len(columns) == 1 and all(isinstance(record, dict) for record in columns[0]):
+        return list(columns[0])
+    if len(set(map(len, columns))) > 1:
+        lengths = ", ".join(f"{quoted(name)} has {len(column):,}" for name, column in list(document.items())[:8])
+        raise InputError(f"The lists in {file.name} are not columns of one length: {lengths}.")
+    return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _lines(data: bytearray) -> list[tuple[int, bytearray]]:
+    """The lines that are not empty, each with its offset."""
+    lines = data.splitlines(keepends=True)
+    offsets = accumulate(map(len, lines), initial=0)
+    return [(offset, line) for offset, line in zip(offsets, lines, strict=False) if line.strip()]
+
+
+def _records(file: StoredFile, offset: int, lines: list[tuple[int, bytearray]]) -> list[Record]:
+    records = [_parsed(file, line.rstrip(), offset + start) for start, line in lines]
+    for (start, _), record in zip(lines, records, strict=True):
+        if not isinstance(record, dict):
+            raise file.fault_at(offset + start, 'is not a record such as {"label": 1, "proba": 0.9}.')
+    return records
+
+
+def _parsed(file: StoredFile, data: bytes | bytearray, offset: int) -> Any:
+    # Bytes that are not UTF-8 are kept for now, since they matter only in a column that is used.
+    text = data.decode(errors="surrogateescape").replace("\ufeff", "   ", 1 if data[:1] == b"\xef" else 0)
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        if "\0" in text[:4]:
+            raise InputError(f"{file.name} is not {file.options.encoding} text. {ENCODING_HINT}") from None
+        position = offset + len(text[: error.pos].encode(errors="surrogateescape"))
+        raise file.fault_at(position, f"is not valid JSON, and may be cut off: {error.msg}.") from None
+    except (RecursionError, ValueError) as error:
+        raise file.damaged(error) from None
+
+
+def _cell(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else repr(value)
+
+
+def _type(example: object, use: Use) -> pa.DataType | None:
+    if use is Use.NUMBER:
+        return pa.list_(pa.float64()) if isinstance(example, list) else pa.float64()
+    return _SCALAR_TYPES.get(type(example))

@@ -1,0 +1,92 @@
+"""Where the rows of delimited text begin and end. pyarrow splits the cells, but lets a stray quote swallow rows."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.inputs.files.arrays import Mask, Positions
+from calipers.inputs.files.storage import BadText, line_end
+
+_QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
+_UNCLOSED = "opens a quote that is not closed, which would swallow the rows after it. Close or remove the quote."
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each row of a block: its first byte, its number of cells, and whether all of them are empty."""
+
+    starts: Positions
+    widths: Positions
+    empty: Mask
+
+
+def row_end(data: bytearray, limit: int | None, separator: str) -> int:
+    """Where the last whole row before `limit` ends. Without a limit the data is the end of the file."""
+    edges = _quote_edges(data, separator)
+    if limit is None and len(edges) % 2:
+        raise BadText(int(edges[-1]), _UNCLOSED)
+    end = line_end(data, limit)
+    while (before := int(np.searchsorted(edges, end))) % 2:
+        end = line_end(data, int(edges[before - 1]))
+    return end
+
+
+def split_rows(data: bytearray, separator: str) -> Rows:
+    text = np.frombuffer(data, np.uint8)
+    edges = _quote_edges(data, separator)
+
+    def unquoted(found: Mask) -> Positions:
+        positions = np.flatnonzero(found)
+        return positions.compress(np.searchsorted(edges, positions) % 2 == 0)
+
+    breaks = text == _RETURN
+    breaks[:-1] &= text[1:] != _LINE_FEED
+    breaks |= text == _LINE_FEED
+    starts = np.append(0, unquoted(breaks[:-1]) + 1)
+    separators = np.searchsorted(unquoted(text == ord(separator)), np.append(starts, len(text)))
+    content = ~_byte_set(f'{separator} \t\r\n"')[text]
+    return Rows(starts, np.diff(separators) + 1, ~np.logical_or.reduceat(content, starts))
+
+
+def without_empty_rows(data: bytearray, rows: Rows) -> bytearray:
+    kept = np.repeat(~rows.empty, np.diff(rows.starts, append=len(data)))
+    return bytearray(np.frombuffer(data, np.uint8)[kept].data)
+
+
+def without_spaces_before_quotes(data: bytearray, separator: str) -> bytearray:
+    """pyarrow takes a quote as one only at the very start of a cell."""
+    if _QUOTE not in data or b' "' not in data:
+        return data
+    return bytearray(_quoted_cell(separator).sub(rb"\1\2", data))
+
+
+def _quote_edges(data: bytearray, separator: str) -> Positions:
+    """The positions of the quotes that open and close cells, in turn."""
+    if _QUOTE not in data:
+        return np.empty(0, np.intp)
+    text = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(text == _QUOTE)
+    borders = _byte_set(f'{separator}\r\n"')
+    before, after = text.take(quotes[::2] - 1, mode="clip"), text.take(quotes[1::2] + 1, mode="clip")
+    if borders.take(before).all() and borders.take(after).all():
+        return quotes
+
+    # Some quotes are part of the text, as in 5" nail.
+    edges = []
+    cell_end = re.compile(rf" *(?:[{separator}\r\n]|\Z)".encode())
+    for cell in _quoted_cell(separator).finditer(data):
+        edges.append(cell.start(1))
+        if cell[2]:
+            edges.append(cell.start(2))
+            if not cell_end.match(data, cell.end()) and (_LINE_FEED in cell[1] or _RETURN in cell[1]):
+                raise BadText(cell.start(1), _UNCLOSED)
+    return np.array(edges, np.intp)
+
+
+def _quoted_cell(separator: str) -> re.Pattern[bytes]:
+    return re.compile(rf'(?<![^{separator}\r\n]) *("[^"]*(?:""[^"]*)*)("?)'.encode())
+
+
+def _byte_set(characters: str) -> Mask:
+    return np.isin(np.arange(256), list(characters.encode()))

@@ -1,0 +1,156 @@
+"""One table that lies in one or more files."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calipers.errors import InputError, counted, listed, quoted
+from calipers.inputs.files.agreement import first_difference
+from calipers.inputs.files.arrays import is_text, spellings, spread, text_array, to_arrow, to_numpy
+from calipers.inputs.files.formats import open_table
+from calipers.inputs.files.layout import Recognises
+from calipers.inputs.files.options import FileOptions, Location
+from calipers.inputs.files.storage import ENCODING_HINT, StoredFile, find_files
+from calipers.inputs.files.table import Chunk, Table, Use, batch_rows
+from calipers.inputs.files.tidy import tidied
+from calipers.inputs.roles import folded, usual_role
+
+
+class Shards:
+    def __init__(self, shards: Sequence["_Shard"], notes: list[str]) -> None:
+        self._shards, self.notes = shards, notes
+        files = [shard.file for shard in shards]
+        self.names = [name for name in dict.fromkeys(self._shards[0].names) if name]
+        others = f" and {counted(len(files) - 1, 'other file')}" if len(files) > 1 else ""
+        self.where = files[0].name + others
+        self.size = sum(file.size for file in files)
+        self.hints_at_commas = any(shard.table.hints_at_commas for shard in self._shards)
+
+    @classmethod
+    def open(cls, locations: Sequence[Location], options: FileOptions, recognises: Recognises) -> "Shards":
+        files, notes = find_files(locations, options)
+        if not files:
+            raise InputError("There is no file to read. Give one or more.")
+        return cls([_Shard(file, open_table(file, recognises)) for file in files], notes)
+
+    def __add__(self, other: "Shards") -> "Shards":
+        return Shards([*self._shards, *other._shards], self.notes + other.notes)
+
+    def require(self, needed: Collection[str]) -> None:
+        """Refuses files that differ in columns that are used, or that would have been."""
+        first = self._shards[0]
+        for name in needed:
+            if "\ufffd" in name:
+                raise InputError(f"The header of {first.file.name} has bytes that are not UTF-8. {ENCODING_HINT}")
+        for shard in self._shards[1:]:
+            lacking = [name for name in needed if not shard.positions(name)]
+            extra = [name for name in shard.names if usual_role(name) and not first.positions(name)]
+            if lacking or extra:
+                has, lacks = (first, shard) if lacking else (shard, first)
+                raise InputError(
+                    f"{has.file.name} has {listed(lacking or extra)}, but {lacks.file.name} does not. Files that are "
+                    "read as one table need the same columns. To join truth and predictions instead, pass `id=`."
+                )
+
+    def may_hold_text(self, name: str) -> bool:
+        return any(shard.may_hold_text(name) for shard in self._shards)
+
+    def labels(self, name: str) -> set[str]:
+        """Distinct values of a column. It reads on only while they may be what other columns are named after."""
+        self.require([name])
+        endings = tuple(map(folded, self.names))
+        seen: set[str] = set()
+        for chunk in self.chunks({name: Use.LABEL}):
+            array = chunk.columns[name]
+            if pa.types.is_nested(array.type):
+                break
+            values = spellings(array) if is_text(array) else array.unique().cast(pa.string())
+            seen.update(values.drop_null().slice(0, len(endings) + 1).to_pylist())
+            if len(seen) > len(endings) or not all(any(e.endswith(folded(label)) for e in endings) for label in seen):
+                break
+        return seen
+
+    def chunks(self, uses: Mapping[str, Use]) -> Iterator[Chunk[str]]:
+        """Chunks that are never empty."""
+        step, done, size = batch_rows(len(uses)), 0, max(self.size, 1)
+        left_out: Counter[str] = Counter()
+        waiting = None  # One chunk is held back, to carry the count of any empty rows after it.
+        for shard in self._shards:
+            for chunk in shard.chunks(uses):
+                fraction_read = (done + chunk.fraction_read * shard.file.size) / size
+                for start in range(0, len(chunk), step):
+                    if waiting is not None:
+                        yield waiting
+                    waiting = replace(chunk.rows(start, start + step), fraction_read=fraction_read, left_out={})
+                left_out.update(chunk.left_out)
+                if waiting is not None:
+                    waiting = replace(waiting, left_out=dict(left_out + Counter(waiting.left_out)))
+                    left_out.clear()
+            done += shard.file.size
+        if waiting is None:
+            raise InputError(f"There are no rows in {self.where}, only a header.")
+        yield waiting
+
+    def first_chunk(self, uses: Mapping[str, Use]) -> Chunk[str] | None:
+        return next(self._shards[0].chunks(uses), None)
+
+
+class _Shard:
+    def __init__(self, file: StoredFile, table: Table) -> None:
+        self.file, self.table = file, table
+        self.names = [*table.names, *(name for name in file.partitions if name not in table.names)]
+        self._alike: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            self._alike.setdefault(folded(name), []).append(position)
+
+    def positions(self, name: str) -> list[int]:
+        alike = self._alike.get(folded(name), [])
+        return [position for position in alike if self.names[position] == name] or alike
+
+    def may_hold_text(self, name: str) -> bool:
+        return any(not self._is_stored(at) or self.table.may_hold_text(at) for at in self.positions(name))
+
+    def chunks(self, uses: Mapping[str, Use]) -> Iterator[Chunk[str]]:
+        stored = {at: use for name, use in uses.items() for at in self.positions(name) if self._is_stored(at)}
+        for chunk in self.table.chunks(stored or {0: Use.ID}):
+            columns = {name: self._column(chunk, name, use) for name, use in uses.items()}
+            self._refuse_repeated_header(columns, chunk)
+            yield Chunk(columns, chunk.place, chunk.fraction_read, chunk.left_out)
+
+    def _is_stored(self, position: int) -> bool:
+        return position < len(self.table.names)
+
+    def _column(self, chunk: Chunk[int], name: str, use: Use) -> pa.Array:
+        positions = self.positions(name)
+        if not self._is_stored(positions[0]):
+            value = text_array([self.file.partitions[self.names[positions[0]]]])
+            constant = pa.DictionaryArray.from_arrays(to_arrow(np.zeros(len(chunk), np.int32)), value)
+            return tidied(constant, use, name, chunk.place)
+        first, *copies = (tidied(chunk.columns[position], use, name, chunk.place) for position in positions)
+        for copy in copies:
+            if (row := first_difference(first, copy)) is not None:
+                raise InputError(
+                    f"Two columns are called {quoted(name)}, and they differ on {chunk.place(row)}: "
+                    f"{quoted(first[row].as_py())} and {quoted(copy[row].as_py())}. Rename one."
+                )
+        return first
+
+    def _refuse_repeated_header(self, columns: dict[str, pa.Array], chunk: Chunk[int]) -> None:
+        stored = {name: array for name, array in columns.items() if self._is_stored(self.positions(name)[0])}
+        if len(stored) < 2 or not all(map(is_text, stored.values())):
+            return
+        repeats = np.ones(len(chunk), np.bool_)
+        for name, array in stored.items():
+            is_name = pc.equal(pc.utf8_lower(spellings(array)), text_array([name.lower()])[0])
+            if not is_name.true_count:
+                return
+            repeats &= to_numpy(spread(is_name, array))
+        for row in np.flatnonzero(repeats):
+            raise InputError(
+                f"The header is repeated on {chunk.place(int(row))}, as happens when files are pasted together. "
+                "Delete that row, or give the files one by one."
+            )

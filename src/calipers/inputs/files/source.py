@@ -1,0 +1,152 @@
+"""Files as a source of batches."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from calipers.errors import InputError, quoted
+from calipers.inputs.files.agreement import first_difference
+from calipers.inputs.files.arrays import is_text, spellings
+from calipers.inputs.files.cells import Cells
+from calipers.inputs.files.joins import by_id, by_position
+from calipers.inputs.files.numerals import Notation
+from calipers.inputs.files.options import FileOptions
+from calipers.inputs.files.plan import Part, Plan
+from calipers.inputs.files.readings import Reading, Tally, group_reading, is_measured, label_readings, names_classes
+from calipers.inputs.files.shards import Shards
+from calipers.inputs.files.table import Chunk, Use
+from calipers.inputs.given import Given, Request
+
+#: Columns up to this size are kept from the survey, which saves reading them again.
+KEPT_BYTES = 256 << 20
+
+Progress = Callable[[float], None]
+
+
+class FileSource:
+    """Surveys the columns whose text could be numbers or labels, and then hands over rows."""
+
+    repeatable = True
+
+    def __init__(self, plan: Plan, request: Request, options: FileOptions, progress: Progress | None) -> None:
+        self.notes = [*plan.roles.notes, *(note for part in plan.columns for note in part.notes)]
+        self._plan, self._request = plan, request
+        self._progress = progress or (lambda fraction: None)
+        self._tables = [part for part in plan.columns if isinstance(part, Shards)]
+        for table in self._tables:
+            table.require(plan.columns[table].values())
+        self._notations = {table: Notation(options.decimal, table.hints_at_commas) for table in self._tables}
+
+        roles = plan.roles
+        self._truths = [*roles.truth, *(copy for copy, key in plan.copies.items() if key in roles.truth)]
+        self._preds = [key for model in roles.models.values() for key in model.get("pred", ())]
+        scores = [key for model in roles.models.values() for role in model if role != "pred" for key in model[role]]
+        # Where a column has two roles, the later one says how it is read.
+        self._uses = {
+            **{key: Use.ID for keys in plan.columns.values() for key in keys},
+            **{key: Use.GROUP for key in (*roles.by, roles.cluster) if key},
+            **dict.fromkeys([*self._truths, *self._preds], Use.NUMBER if request.task == "regression" else Use.LABEL),
+            **{key: Use.NUMBER for key in (*scores, roles.weight, roles.count) if key},
+        }
+        self._readings: dict[str, Reading] | None = None
+        self._kept: dict[Part, deque[Chunk[str]]] = {}
+        self._kept_bytes = 0
+
+    def batches(self) -> Iterator[Given]:
+        plan, share = self._plan, 0.0
+        if self._readings is None:
+            self._readings, share = self._survey()
+        streams = [(part.where, self._values(part, self._readings)) for part in plan.columns]
+        for chunk in by_id(streams, [plan.ids[part] for part in plan.columns]) if plan.ids else by_position(streams):
+            self._refuse_different_copies(chunk)
+            yield plan.roles.given(chunk.columns.__getitem__, chunk.place, chunk.left_out)
+            self._progress(share + (1 - share) * chunk.fraction_read)
+
+    def _survey(self) -> tuple[dict[str, Reading], float]:
+        """How to read each column, and the share of the work that finding out has taken."""
+        tallies = {key: Tally() for key, use in self._uses.items() if use in (Use.LABEL, Use.GROUP)}
+        unsettled = {table: keys for table in self._tables if (keys := self._unsettled(table, tallies))}
+        done, size = 0, sum(table.size for table in unsettled)
+        for table, keys in unsettled.items():
+            for fraction_read in self._tally(table, {key: tallies[key] for key in keys}):
+                self._progress((done + fraction_read * table.size) / size / 2)
+            done += table.size
+
+        readings = {key: Reading.NUMBERS for key, use in self._uses.items() if use is Use.NUMBER}
+        truths, preds = ([key for key in keys if key in tallies] for keys in (self._truths, self._preds))
+        labels = label_readings([tallies[key] for key in truths], [tallies[key] for key in preds], self._request)
+        groups = {key: group_reading(tallies[key]) for key, use in self._uses.items() if use is Use.GROUP}
+        return groups | dict(zip([*truths, *preds], labels, strict=True)) | readings, 0.5 if unsettled else 0.0
+
+    def _unsettled(self, table: Shards, tallies: dict[str, Tally]) -> list[str]:
+        """The columns that need a survey. Those whose first rows are plainly measurements become numbers here."""
+        names = self._plan.columns[table]
+        keys = [key for key, name in names.items() if key in tallies and table.may_hold_text(name)]
+        first = table.first_chunk({name: self._uses[key] for key, name in names.items()}) if keys else None
+        if first is not None:
+            self._learn(table, first)
+            for key in keys:
+                may_be_measured = self._uses[key] is Use.GROUP or not names_classes(self._request)
+                may_be_measured |= self._request.task == "binary" and key in self._preds
+                if may_be_measured and is_measured(first.columns[names[key]], self._notations[table]):
+                    tallies[key].add(first.columns[names[key]], self._notations[table], None)
+                    self._uses[key] = Use.NUMBER
+        return [key for key in keys if self._uses[key] is not Use.NUMBER]
+
+    def _tally(self, table: Shards, tallies: dict[str, Tally]) -> Iterator[float]:
+        """Counts the kinds of cell in some columns, and tells the fraction read as it goes."""
+        may_fit = table.size < 4 * KEPT_BYTES
+        kept: deque[Chunk[str]] = deque()
+        for chunk in self._chunks(table, list(self._plan.columns[table] if may_fit else tallies)):
+            for key, tally in tallies.items():
+                classes = self._request.classes if self._uses[key] is Use.LABEL else None
+                tally.add(chunk.columns[key], self._notations[table], classes)
+            self._kept_bytes += sum(array.nbytes for array in chunk.columns.values())
+            may_fit &= self._kept_bytes <= KEPT_BYTES
+            if may_fit:
+                kept.append(chunk)
+            else:
+                kept.clear()
+            yield chunk.fraction_read
+        if may_fit:
+            self._kept[table] = kept
+
+    def _chunks(self, table: Shards, keys: list[str]) -> Iterator[Chunk[str]]:
+        names = self._plan.columns[table]
+        for chunk in table.chunks({names[key]: self._uses[key] for key in keys}):
+            self._learn(table, chunk)
+            yield replace(chunk, columns={key: chunk.columns[names[key]] for key in keys})
+
+    def _learn(self, table: Shards, chunk: Chunk[str]) -> None:
+        names = self._plan.columns[table]
+        for key, name in names.items():
+            array = chunk.columns.get(name)
+            if array is not None and self._uses[key] is not Use.ID and is_text(array):
+                self._notations[table].learn(spellings(array))
+
+    def _values(self, part: Part, readings: dict[str, Reading]) -> Iterator[Chunk[str]]:
+        names = self._plan.columns[part]
+        if not isinstance(part, Shards):
+            yield from part.chunks(list(names))
+            return
+        kept = self._kept.pop(part, None)
+        for chunk in (kept.popleft() for _ in range(len(kept))) if kept else self._chunks(part, list(names)):
+            columns = dict(chunk.columns)
+            for key in filter(readings.__contains__, names):
+                may_be_labels = self._request.task is None and key in (*self._truths, *self._preds)
+                cells = Cells(columns[key], names[key], chunk.place, self._notations[part], may_be_labels)
+                columns[key] = cells.read(readings[key])
+            yield replace(chunk, columns=columns)
+
+    def _refuse_different_copies(self, chunk: Chunk[str]) -> None:
+        for copy, key in self._plan.copies.items():
+            if (row := first_difference(chunk.columns[key], chunk.columns[copy])) is None:
+                continue
+            origins = self._plan.roles.origins
+            cells = " but ".join(f"{quoted(chunk.columns[k][row].as_py())} in {origins[k][1]}" for k in (key, copy))
+            fix = "If the rows are in different orders, match them with `id=`."
+            raise InputError(
+                f"The files disagree on {'the truth' if key in self._truths else 'the ids'}: column "
+                f"{quoted(origins[key][0])} is {cells} ({chunk.place(row)}). "
+                f"{'Every file needs the same truth.' if self._plan.ids else fix}"
+            )

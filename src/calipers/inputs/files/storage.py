@@ -1,0 +1,224 @@
+"""Finding files and getting at their bytes."""
+
+import codecs
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from calipers.errors import InputError, listed
+from calipers.inputs.files.options import FileOptions, Location
+
+BLOCK_BYTES = 8 << 20
+LONGEST_LINE = 64 << 20
+#: The last block of a file is at least this long, so that its last rows can be looked at together.
+TAIL_BYTES = 64 << 10
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
+_SHARD_SUFFIXES = {"", ".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"} | {
+    ".arrow", ".feather", ".ipc", ".xlsx", ".gz", ".zst", ".zstd", ".bz2"
+}  # fmt: skip
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+ENCODING_HINT = 'Name the file\'s encoding, such as `encoding="cp1252"` or `encoding="utf-16"`.'
+
+
+class BadText(Exception):
+    """A fault at a byte of a block, which `StoredFile.blocks` turns into a message with its line."""
+
+    def __init__(self, offset: int, problem: str) -> None:
+        self.offset, self.problem = offset, problem
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines of a text file."""
+
+    data: bytearray
+    offset: int
+    is_last: bool
+    fraction_read: float
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    path: Path
+    #: How messages name it.
+    name: str
+    options: FileOptions
+    #: The columns that folders such as "country=DE" give.
+    partitions: dict[str, str | None] = field(default_factory=dict)
+    #: Keeps the copy of a pipe alive.
+    scratch: TemporaryDirectory[str] | None = None
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Words the failures of the libraries that read this file."""
+        try:
+            yield
+        except UnicodeError:
+            raise InputError(f"{self.name} is not {self.options.encoding} text. {ENCODING_HINT}") from None
+        except PermissionError:
+            raise InputError(f"There is no permission to read {self.name}.") from None
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise self.damaged(error) from None
+
+    def damaged(self, cause: object) -> InputError:
+        reason = str(cause).strip().partition("\n")[0].rstrip(".")
+        return InputError(f"{self.name} cannot be read, and may be damaged or cut off: {reason}.")
+
+    def open(self) -> pa.NativeFile:
+        return pa.OSFile(os.fsencode(self.path))
+
+    def first_bytes(self) -> bytes:
+        with self.reading(), self.open() as raw:
+            return bytes(raw.read(8))
+
+    @contextmanager
+    def text(self) -> Iterator[tuple[pa.NativeFile, Callable[[], float]]]:
+        """The content as UTF-8, and a function that tells what fraction has been read."""
+        start = self.first_bytes()
+        compression = next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
+        with self.reading(), self.open() as raw:
+            stream = pa.CompressedInputStream(raw, compression) if compression else raw
+            if not self.options.is_utf8:
+                stream = pa.transcoding_input_stream(stream, self.options.encoding, "utf-8")
+            yield stream, lambda: raw.tell() / max(raw.size(), 1)
+
+    def read(self, offset: int, length: int) -> bytearray:
+        with self.text() as (stream, _):
+            for _piece in _pieces(stream, offset):
+                pass
+            return bytearray(stream.read(length))
+
+    def text_start(self) -> int:
+        """Where the text begins, after any byte-order mark."""
+        return len(codecs.BOM_UTF8) if self.read(0, 3) == codecs.BOM_UTF8 else 0
+
+    def blocks(self, offset: int, cut: Callable[[bytearray, int | None], int]) -> Iterator[Block]:
+        """The text from `offset` on. `cut` gives the end of the last whole row before a limit, if there is a limit."""
+        with self.text() as (stream, fraction_read):
+            stream.read(offset)
+            rest, is_last = bytearray(), False
+            wanted = max(min(BLOCK_BYTES, 16 * self.size), 1)
+            while not is_last:
+                data = bytearray(len(rest) + wanted)
+                data[: len(rest)] = rest
+                got = stream.readinto(memoryview(data)[len(rest) :])
+                is_last = got < wanted
+                del data[len(rest) + got :]
+                try:
+                    end = cut(data, None if is_last else max(len(data) - TAIL_BYTES, 0))
+                    if not end and len(data) > LONGEST_LINE + TAIL_BYTES:
+                        limit = f"{LONGEST_LINE >> 20} MB"
+                        raise BadText(0, f"is longer than the limit of {limit}. Look for a quote that is never closed.")
+                except BadText as fault:
+                    raise self.fault_at(offset + fault.offset, fault.problem) from None
+                rest = data[end:]
+                del data[end:]
+                if data:
+                    yield Block(data, offset, is_last, fraction_read())
+                offset += end
+                wanted = BLOCK_BYTES
+
+    def line_at(self, offset: int) -> str:
+        """Names the line that holds this byte. It reads the file again, so that nothing is counted on the way."""
+        line, before = 1, b""
+        with self.text() as (stream, _):
+            for piece in _pieces(stream, offset):
+                line += piece.count(b"\n") + piece.count(b"\r") - (before + piece).count(b"\r\n")
+                before = piece[-1:]
+        return f"line {line} of {self.name}"
+
+    def fault_at(self, offset: int, problem: str) -> InputError:
+        return InputError(f"The row on {self.line_at(offset)} {problem}")
+
+
+def line_end(data: bytearray, limit: int | None) -> int:
+    """Where the last whole line before `limit` ends."""
+    if limit is None:
+        return len(data)
+    return data.rfind(b"\n", 0, limit) + 1 or data.rfind(b"\r", 0, max(limit - 1, 0)) + 1
+
+
+def find_files(locations: Sequence[Location], options: FileOptions) -> tuple[list[StoredFile], list[str]]:
+    """The files behind names, folders, patterns and pipes, and notes on those passed over."""
+    files: list[StoredFile] = []
+    notes = []
+    for name in (match for location in locations for match in _existing(os.fspath(location))):
+        path = Path(name)
+        if name == "-":
+            files.append(_copied(sys.stdin.buffer, "standard input", options))
+        elif path.is_dir():
+            shards, others = _folder(path, options)
+            files += shards
+            notes += [f"Passed over {listed(others)} in {name}."] if others else []
+        elif path.is_file():
+            files.append(StoredFile(path, name, options))
+        else:
+            with StoredFile(path, name, options).reading(), path.open("rb") as pipe:
+                files.append(_copied(pipe, name, options))
+    seen = set()
+    for file in files:
+        if (path := file.path.resolve()) in seen:
+            raise InputError(f"{file.name} is given twice, so its rows would count twice.")
+        seen.add(path)
+    return files, notes
+
+
+def _existing(name: str) -> list[str]:
+    if name == "-" or os.path.exists(name):
+        return [name]
+    if found := sorted(glob.glob(os.path.expanduser(name))):
+        return found
+    raise InputError(f"There is no file {name}.")
+
+
+def _folder(folder: Path, options: FileOptions) -> tuple[list[StoredFile], list[str]]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"The folder {error.filename} cannot be read: {error.strerror}.")
+
+    shards, others = [], []
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        # Spark, Hadoop and Office keep their own bookkeeping under such names.
+        folders[:] = sorted(name for name in folders if "=" in name or not name.startswith(("_", ".")))
+        pairs = (part.split("=", 1) for part in Path(parent).relative_to(folder).parts if "=" in part)
+        partitions = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(("_", ".", "~$"))):
+            if path.suffix.lower() in _SHARD_SUFFIXES and path.is_file() and path.stat().st_size:
+                shards.append(StoredFile(path, str(path), options, partitions))
+            else:
+                others.append(path.name)
+    if not shards:
+        raise InputError(f"The folder {folder} holds no files of predictions.")
+    return shards, others
+
+
+def _copied(pipe: BinaryIO, name: str, options: FileOptions) -> StoredFile:
+    """A pipe is kept in a temporary file, since a column's last cell can change how its first is read."""
+    scratch = TemporaryDirectory(prefix="calipers-")
+    path = Path(scratch.name, "piped")
+    try:
+        with path.open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+    except OSError as error:
+        raise InputError(f"Cannot keep a copy of {name} in {scratch.name}: {error.strerror}.") from None
+    return StoredFile(path, name, options, scratch=scratch)
+
+
+def _pieces(stream: pa.NativeFile, length: int) -> Iterator[bytes]:
+    for start in range(0, length, BLOCK_BYTES):
+        yield stream.read(min(BLOCK_BYTES, length - start))

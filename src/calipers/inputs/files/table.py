@@ -1,0 +1,88 @@
+"""What the reader of each format provides."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Generic, Protocol, TypeVar
+
+import pyarrow as pa
+
+BATCH_ROWS = 1 << 19
+BATCH_CELLS = 1 << 22
+
+EMPTY = "empty"
+ABOVE_HEADER = "above the header"
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Use(Enum):
+    """What a column is for, which limits how its cells can be read."""
+
+    NUMBER = auto()
+    LABEL = auto()
+    GROUP = auto()
+    ID = auto()
+
+
+@dataclass(frozen=True)
+class Chunk(Generic[Key]):
+    """Consecutive rows of some columns."""
+
+    columns: dict[Key, Any]
+    place: Callable[[int], str]
+    fraction_read: float
+    left_out: Mapping[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def rows(self, start: int, stop: int) -> "Chunk[Key]":
+        """Some of the rows. Those left out are counted with the first."""
+        columns = {key: values[start:stop] for key, values in self.columns.items()}
+        return Chunk(columns, shifted(self.place, start), self.fraction_read, {} if start else self.left_out)
+
+
+class Table(Protocol):
+    names: list[str]
+    #: Whether the format suggests decimal commas, so that "1.234" may be a thousand and more.
+    hints_at_commas: bool
+
+    def may_hold_text(self, position: int) -> bool: ...
+
+    def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
+        """The columns at these positions: as text, or in a type that loses nothing for that use."""
+
+
+def shifted(place: Callable[[int], str], start: int) -> Callable[[int], str]:
+    return lambda index: place(start + index)
+
+
+def numbered_rows(where: str, noun: str = "row") -> Callable[[int], str]:
+    return lambda index: f"{noun} {index + 1} of {where}"
+
+
+def batch_rows(cells_per_row: int) -> int:
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // max(cells_per_row, 1)))
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Results in order, computed a few items ahead. The first comes alone, as it is often all that is wanted."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    items = iter(items)
+    for item in items:
+        yield work(item)
+        break
+    threads = min(pa.cpu_count(), 8)
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

@@ -1,0 +1,72 @@
+"""One form for the columns of every format: valid trimmed text with null for empty cells, numbers, or lists."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calipers.errors import InputError, quoted
+from calipers.inputs.files.arrays import first_row, is_text, nulled, spellings, to_numpy
+from calipers.inputs.files.storage import ENCODING_HINT
+from calipers.inputs.files.table import Use
+
+_SPACES = " \t\r\n\u00a0\u202f\u3000\u200b\ufeff"
+
+
+def tidied(array: pa.Array, use: Use, name: str, place: Callable[[int], str]) -> pa.Array:
+    """Text that names classes or groups comes coded, so that each spelling is looked at once."""
+    array = _plain_type(array, name, place)
+    if not is_text(array):
+        return array
+    if use in (Use.LABEL, Use.GROUP) and not pa.types.is_dictionary(array.type):
+        array = array.dictionary_encode()
+    texts = spellings(array)
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid:
+        undecodable = np.array([not _is_utf8(cell or b"") for cell in texts.view(pa.binary()).to_pylist()])
+        where = place(first_row(undecodable, array) or 0)
+        raise InputError(f"Column {quoted(name)} has bytes that are not UTF-8 on {where}. {ENCODING_HINT}") from None
+    trimmed = pc.utf8_trim(texts, _SPACES)
+    trimmed = nulled(trimmed, to_numpy(pc.binary_length(trimmed)) == 0)
+    if not pa.types.is_dictionary(array.type):
+        return trimmed
+    if not trimmed.null_count and trimmed.equals(texts):
+        return array
+    return trimmed.dictionary_encode().take(array.indices)
+
+
+def _plain_type(array: pa.Array, name: str, place: Callable[[int], str]) -> pa.Array:
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain_type(array.storage, name, place)
+    if pa.types.is_dictionary(kind):
+        values = _plain_type(array.dictionary, name, place)
+        if not is_text(values):
+            return values.take(array.indices)
+        return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int32()), values, safe=False)
+    if pa.types.is_decimal(kind):
+        return array.cast(pa.string())  # Whole ones may be ids, with more digits than a float keeps.
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return array.cast(pa.binary()).view(pa.string())
+    if pa.types.is_struct(kind) and [field.name for field in kind] == ["type", "size", "indices", "values"]:
+        return _spark_vectors(array, name, place)
+    if pa.types.is_struct(kind) or pa.types.is_map(kind) or pa.types.is_union(kind):
+        raise InputError(
+            f"Column {quoted(name)} holds nested records, from {place(0)} on. Save each field as a column."
+        )
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
+        return array
+    return array.cast(pa.string())
+
+
+def _spark_vectors(array: pa.Array, name: str, place: Callable[[int], str]) -> pa.Array:
+    _, size, _, values = array.flatten()
+    if (row := first_row(to_numpy(size.is_valid()), size)) is not None:
+        raise InputError(f"Column {quoted(name)} has a sparse vector on {place(row)}. Save it with vector_to_array.")
+    return values
+
+
+def _is_utf8(cell: bytes) -> bool:
+    return cell.decode(errors="replace").encode() == cell

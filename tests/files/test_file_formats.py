@@ -1,0 +1,206 @@
+"""The formats besides CSV, folders and pipes."""
+
+import gzip
+import io
+import json
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+from reading import CLEAN, CLEAN_VALUES, left_out, places, read, refusal, save, source
+
+TABLE = pa.table({"id": range(6), "label": CLEAN_VALUES["truth"], "proba": CLEAN_VALUES["proba"]})
+
+
+def workbook(name="preds.xlsx", **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(name)
+    return name
+
+
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def arrow_stream(table, name):
+    with pa.ipc.new_stream(name, table.schema) as writer:
+        writer.write_table(table, max_chunksize=4)
+
+
+WRITERS = {
+    "preds.parquet": lambda table, name: pq.write_table(table, name, row_group_size=4),
+    "preds.feather": pyarrow.feather.write_feather,
+    "preds.arrow": arrow_stream,
+    "preds.jsonl": lambda table, name: save(json_lines(table.to_pylist()), name),
+    "preds.jsonl.gz": lambda table, name: save(gzip.compress(json_lines(table.to_pylist()).encode()), name),
+    "records.json": lambda table, name: save(json.dumps(table.to_pylist(), indent=2), name),
+    "columns.json": lambda table, name: save(json.dumps(table.to_pydict()), name),
+    "pandas.json": lambda table, name: table.to_pandas().to_json(name, double_precision=15),
+    "preds.xlsx": lambda table, name: workbook(
+        name, data=[table.column_names, *(list(row.values()) for row in table.to_pylist())]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_values(name):
+    labels = ["cat", "NA", " dog ", "07", "é", None]
+    WRITERS[name](TABLE.append_column("Kind", pa.array(labels)), name)
+    assert read(name, by=["kind"]) == CLEAN_VALUES | {"by Kind": ["cat", "NA", "dog", "07", "é", None]}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_file_that_is_cut_off(name):
+    WRITERS[name](TABLE, name)
+    assert "cut off" in refusal(save(Path(name).read_bytes()[:-15], name))
+
+
+@pytest.mark.parametrize("name", ["preds.parquet", "preds.feather", "preds.jsonl", "records.json", "preds.xlsx"])
+def test_a_file_without_rows(name):
+    WRITERS[name](TABLE.slice(0, 0), name)
+    assert "no rows" in refusal(name)
+
+
+@pytest.mark.parametrize("name", ["preds.parquet", "preds.jsonl", "records.json"])
+def test_lists_in_a_column(name):
+    columns = {"label": [["a", "b"], []], "out": [[2.0, 0.0], [0.5, -1.0]]}
+    WRITERS[name](pa.table(columns), name)
+    assert read(name, logits="out") == {"truth": columns["label"], "logits": columns["out"]}
+
+
+def test_reading_never_imports_pandas():
+    for name, write in WRITERS.items():
+        write(TABLE, name)
+    save("x;y\n\nid;label;proba;g\n0;a;[0.5 0.5];\n;;;\n1; b;[1 0];1,5\n")
+    script = f"""
+import sys
+from calipers.inputs.files import FileOptions, open_files, open_model_files
+from calipers.inputs.given import Request
+list(open_model_files({list(WRITERS)}, Request(), FileOptions(id="id")).batches())
+list(open_files(["preds.csv"], Request(by=["g"]), FileOptions()).batches())
+sys.exit("pandas" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_types_of_parquet():
+    vectors = [{"type": 1, "size": None, "indices": None, "values": [0.25, 0.75]}] * 2
+    kind = pa.struct(
+        {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    )
+    columns = {
+        "label": pa.array(["a", "b"], pa.large_string()),
+        "probability": pa.array(vectors, kind),
+        "w": [Decimal("1.50"), Decimal("2.00")],
+        "day": pa.array([0, 1], pa.date32()),
+        "single": pa.array([0.1, 0.2], pa.float32()),
+    }
+    pq.write_table(pa.table(columns), "preds.parquet")
+    assert read("preds.parquet", weight="w", by=["day"]) == {
+        "truth": ["a", "b"],
+        "proba": [[0.25, 0.75]] * 2,
+        "weight": [1.5, 2],
+        "by day": ["1970-01-01", "1970-01-02"],
+    }
+    batch = next(source("preds.parquet", proba="single").batches())
+    assert batch.models[""]["proba"].values.type == pa.float32()
+    assert batch.place(1) == "row 2 of preds.parquet"
+
+
+def test_json_lines_whose_types_change(any_blocks):
+    records = [{"label": 1, "pred": 1}] * 50 + [{"pred": "other", "label": 2.0}, {"label": "1"}]
+    path = save(json_lines(records).replace("\n", "\n\n", 1), "preds.jsonl")
+    found = read(path)
+    assert [str(label) for label in found["pred"]] == ["1"] * 50 + ["other", "None"]
+    assert places(path)[-1] == "line 53 of preds.jsonl"
+    assert left_out(path) == {"empty": 1}
+    assert "line 51 " in refusal(save(json_lines(records[:50]) + "[1, 2]\n", "preds.jsonl"))
+
+
+def test_a_workbook_with_a_title_and_a_late_label():
+    path = workbook(
+        data=[[], [None, "June run"], [], [None, "label", "pred"], *[[None, 1, 1]] * 1500, [], [0, "other", 2]]
+    )
+    assert read(path)["truth"] == ["1"] * 1500 + ["other"]
+    assert places(path)[-1] == "row 1506 of preds.xlsx"
+    assert left_out(path) == {"above the header": 3, "empty": 1}
+
+
+def test_a_workbook_keeps_digits_and_text():
+    scores = [0.1234567890123456, 1.5e-14, 123456.789012345]
+    path = workbook(data=[["label", "score"], *zip(["07", 7, "1.10"], scores, strict=True)])
+    assert read(path) == {"truth": ["07", "7", "1.10"], "score": scores}
+
+
+def test_choosing_a_sheet():
+    rows = [["label", "pred"], [1, 0]]
+    assert read(workbook(notes=[["About", "this"]], blank=[], data=rows))["pred"] == [0]
+    path = workbook(june=rows, july=[*rows, [0, 1]])
+    assert '"june", "july"' in refusal(path)
+    assert read(path, sheet="July")["pred"] == read(path, sheet="2")["pred"] == [0, 1]
+    assert 'no sheet "may"' in refusal(path, sheet="may")
+
+
+def test_totals_in_a_workbook():
+    assert "row 4 " in refusal(workbook(data=[["id", "label", "pred"], [1, 1, 1], [2, 0, 1], ["Total", 1, 2]]))
+
+
+def test_npy_files():
+    np.save("labels.npy", np.array([0, 1, 0, 1, 1, 0]))
+    np.save("probs.npy", np.eye(6)[:, :2])
+    np.save("objects.npy", np.array([{}]), allow_pickle=True)
+    assert read(truth=Path("labels.npy"), proba="probs.npy")["proba"] == np.eye(6)[:, :2].tolist()
+    assert read(save(CLEAN.replace("label", "other")), truth="labels.npy") == CLEAN_VALUES
+    assert "preds.csv has 7 rows, labels.npy has 6 rows" in refusal(save(CLEAN + "7,1,1\n"), truth="labels.npy")
+    assert "pickle" in refusal(truth="objects.npy", proba="probs.npy")
+    assert "pickle" in refusal(save(pickle.dumps([1]), "preds.pkl"))
+    assert '`truth="labels.npy"`' in refusal("labels.npy")
+
+
+def test_a_folder_of_shards_with_partitions():
+    save("label,proba\n0,0.1\n", "out/country=C%C3%B4te/part-0.csv")
+    save("proba,LABEL\n0.8,1\n", "out/country=DE/part-0.csv")
+    save("label,proba\n", "out/country=DE/part-1.csv")
+    save("", "out/_SUCCESS")
+    save("About", "out/README.md")
+    os.mkdir("out/country=__HIVE_DEFAULT_PARTITION__")
+    pq.write_table(TABLE.slice(2, 1), "out/country=__HIVE_DEFAULT_PARTITION__/part-0.parquet")
+    expected = {"truth": [0, 1, 0], "proba": [0.1, 0.8, 0.6], "by country": ["Côte", "DE", None]}
+    assert read("out", by=["country"]) == expected
+    assert 'Passed over "README.md" in out.' in source("out").notes
+    assert read("out/*DE/*.csv")["truth"] == [1]
+
+
+def test_files_that_do_not_belong_together():
+    first = save(CLEAN, "a.csv")
+    assert 'a.csv has "proba", but b.csv does not' in refusal(first, save("label,p\n1,1\n", "b.csv"))
+    assert 'b.csv has "pred", but a.csv does not' in refusal(first, save("label,proba,pred\n1,1,1\n", "b.csv"))
+    assert "twice" in refusal(first, "./a.csv")
+    assert "no file c.csv" in refusal("c.csv")
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    assert places("-")[-1] == "line 7 of standard input"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_named_pipe():
+    os.mkfifo("pipe")
+    threading.Thread(target=save, args=(CLEAN, "pipe"), daemon=True).start()
+    assert read("pipe") == CLEAN_VALUES
