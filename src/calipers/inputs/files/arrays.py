@@ -15,7 +15,9 @@ Positions = NDArray[np.intp]
 def to_numpy(array: pa.Array) -> NDArray[Any]:
     """Numbers or booleans, with 0 for null."""
     if pa.types.is_boolean(array.type):
-        return to_numpy(array.cast(pa.uint8())).view(np.bool_)
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
+        flags = bits[array.offset : array.offset + len(array)].view(np.bool_)
+        return flags & present(array) if array.null_count else flags
     if array.null_count:
         array = pc.coalesce(array, to_arrow(np.zeros(1, np.int8)).cast(array.type)[0])
     return np.from_dlpack(array)

@@ -118,9 +118,8 @@ class DelimitedTable:
 
 
 def _first_lines(file: StoredFile, start: int) -> list[bytearray]:
-    for block in file.blocks(start, line_end):
-        enough = block.data.find(b"\n", 4 * TAIL_BYTES) + 1 or len(block.data)
-        return block.data[:enough].splitlines(keepends=True)[:ROWS_SEARCHED]
+    for block in file.blocks(start, line_end, 4 * TAIL_BYTES):
+        return block.data.splitlines(keepends=True)[:ROWS_SEARCHED]
     return []
 
 

@@ -43,7 +43,7 @@ class Notation:
         self._hints_at_commas = hints_at_commas
 
     def learn(self, texts: pa.Array) -> None:
-        if self._is_stated:
+        if self._is_stated or not (_holds(texts, ".") or _holds(texts, ",")):
             return
         marks = _marks_shown(texts.slice(0, _SAMPLE))
         if not marks and len(texts) > _SAMPLE and (self._hints_at_commas or _holds(texts, ",")):

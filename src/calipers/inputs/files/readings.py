@@ -8,7 +8,6 @@ from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from calipers.inputs.files.arrays import Mask, is_text, matches, present, spellings, to_arrow, to_numpy
 from calipers.inputs.files.lists import LIST, LIST_OF_NUMBERS
@@ -19,6 +18,7 @@ from calipers.inputs.given import SCORE_ROLES, Request
 FEW_NUMBERS = 20
 #: So many distinct fractions are measurements whatever follows.
 MANY_FRACTIONS = 1000
+_FEW_SPELLINGS = 200
 
 #: Numerals that would lose something as numbers: leading zeros, or digits past a float's.
 _CODE = r"[-+]?0\d+(?:\.\d+)?|[-+]?\d{16,}"
@@ -40,13 +40,18 @@ class Tally:
     cells: Counter[str] = field(default_factory=Counter)
     #: The first few distinct numerals, with their values.
     numerals: dict[str, float] = field(default_factory=dict)
+    #: Spellings that need no second look.
+    _plain_words: set[str] = field(default_factory=set)
 
     def add(self, array: pa.Array, notation: Notation, classes: Sequence[object] | None) -> None:
         if not is_text(array):
             self._add_typed(array)
             return
         texts = spellings(array)
-        rows = np.bincount(to_numpy(array.indices.drop_null()), minlength=len(texts))
+        few = set(texts.to_pylist()) if len(texts) <= _FEW_SPELLINGS else None
+        if few and few <= self._plain_words:
+            self.cells["word"] += len(array) - array.null_count
+            return
         numbers = notation.parse(texts).numbers
         values = to_numpy(numbers)
         numeral = present(numbers) & ~np.isnan(values)
@@ -63,8 +68,15 @@ class Tally:
                 "list": matches(texts, LIST),
                 "list of numbers": matches(texts, LIST_OF_NUMBERS),
             }
-        self.cells.update({kind: int(rows[found].sum()) for kind, found in kinds.items()})
-        self._keep(texts, values, numeral & (rows > 0))
+        if all(found.all() or not found.any() for found in kinds.values()):
+            shared = [kind for kind, found in kinds.items() if found.any()]
+            self.cells.update(dict.fromkeys(shared, len(array) - array.null_count))
+            self._plain_words |= few if few and shared == ["word"] else set()
+        else:
+            rows = np.bincount(to_numpy(array.indices.drop_null()), minlength=len(texts))
+            self.cells.update({kind: int(rows[found].sum()) for kind, found in kinds.items()})
+            numeral &= rows > 0
+        self._keep(texts, values, numeral)
 
     def _add_typed(self, array: pa.Array) -> None:
         """Numbers that a file stores as such count too, since other rows may be text."""
@@ -92,14 +104,17 @@ class Tally:
         return Reading.NUMBERS if self.cells["fraction"] else Reading.WHOLE_NUMBERS
 
 
-def is_measured(array: pa.Array, notation: Notation) -> bool:
-    """Whether the first rows of a column settle that it holds measurements, which are quicker to read as such."""
-    texts = spellings(array)
-    if not is_text(array) or len(texts) <= MANY_FRACTIONS:
-        return False
-    parsed = notation.parse(texts)
-    values = to_numpy(pc.drop_null(parsed.numbers))
-    return not parsed.stray.any() and int((values != np.trunc(values)).sum()) > MANY_FRACTIONS
+def measured(arrays: Sequence[pa.Array], notation: Notation) -> list[bool]:
+    """Which columns, of some that are decided together, are measurements by their first rows alone."""
+    varied = {
+        position: to_numpy(parsed.numbers)
+        for position, array in enumerate(arrays)
+        if is_text(array)
+        and len(spellings(array)) > MANY_FRACTIONS
+        and not (parsed := notation.parse(spellings(array))).stray.any()
+    }
+    has_fractions = any((values > np.floor(values)).sum() > MANY_FRACTIONS for values in varied.values())
+    return [has_fractions and position in varied for position in range(len(arrays))]
 
 
 def names_classes(request: Request) -> bool:

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calipers.inputs.files.arrays import Mask, Positions
 from calipers.inputs.files.storage import BadText, line_end
 
-_QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
+_QUOTE, _SPACE, _LINE_FEED, _RETURN = b'" \n\r'
 _UNCLOSED = "opens a quote that is not closed, which would swallow the rows after it. Close or remove the quote."
 
 
@@ -23,6 +24,8 @@ class Rows:
 
 def row_end(data: bytearray, limit: int | None, separator: str) -> int:
     """Where the last whole row before `limit` ends. Without a limit the data is the end of the file."""
+    if _QUOTE not in data or (limit is not None and _quotes_close_on_their_lines(data, separator)):
+        return line_end(data, limit)
     edges = _quote_edges(data, separator)
     if limit is None and len(edges) % 2:
         raise BadText(int(edges[-1]), _UNCLOSED)
@@ -56,9 +59,29 @@ def without_empty_rows(data: bytearray, rows: Rows) -> bytearray:
 
 def without_spaces_before_quotes(data: bytearray, separator: str) -> bytearray:
     """pyarrow takes a quote as one only at the very start of a cell."""
-    if _QUOTE not in data or b' "' not in data:
+    text = np.frombuffer(data, np.uint8)
+    if _QUOTE not in data or _SPACE not in data or not ((text[:-1] == _SPACE) & (text[1:] == _QUOTE)).any():
         return data
     return bytearray(_quoted_cell(separator).sub(rb"\1\2", data))
+
+
+def _quotes_close_on_their_lines(data: bytearray, separator: str) -> bool:
+    """The usual case, checked with a bit for each byte, since R and others quote every label."""
+    text = np.frombuffer(data, np.uint8)
+
+    def bits(byte: int) -> NDArray[np.uint64]:
+        packed = np.packbits(text == byte, bitorder="little")
+        return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+
+    quotes, breaks = bits(_QUOTE), bits(_LINE_FEED) | bits(_RETURN)
+    # A running exclusive-or, within each word and then across them, marks what follows an odd number of quotes.
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    borders = quotes | breaks | bits(ord(separator))
+    after_border = borders << 1 | np.append(np.uint64(1), borders[:-1] >> 63)
+    return not (inside & (breaks | quotes & ~after_border)).any()
 
 
 def _quote_edges(data: bytearray, separator: str) -> Positions:

@@ -117,7 +117,8 @@ class _Shard:
     def chunks(self, uses: Mapping[str, Use]) -> Iterator[Chunk[str]]:
         stored = {at: use for name, use in uses.items() for at in self.positions(name) if self._is_stored(at)}
         for chunk in self.table.chunks(stored or {0: Use.ID}):
-            columns = {name: self._column(chunk, name, use) for name, use in uses.items()}
+            with self.file.reading():
+                columns = {name: self._column(chunk, name, use) for name, use in uses.items()}
             self._refuse_repeated_header(columns, chunk)
             yield Chunk(columns, chunk.place, chunk.fraction_read, chunk.left_out)
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import compress
 
 from calipers.errors import InputError, quoted
 from calipers.inputs.files.agreement import first_difference
@@ -12,7 +13,7 @@ from calipers.inputs.files.joins import by_id, by_position
 from calipers.inputs.files.numerals import Notation
 from calipers.inputs.files.options import FileOptions
 from calipers.inputs.files.plan import Part, Plan
-from calipers.inputs.files.readings import Reading, Tally, group_reading, is_measured, label_readings, names_classes
+from calipers.inputs.files.readings import Reading, Tally, group_reading, label_readings, measured, names_classes
 from calipers.inputs.files.shards import Shards
 from calipers.inputs.files.table import Chunk, Use
 from calipers.inputs.given import Given, Request
@@ -85,10 +86,12 @@ class FileSource:
         first = table.first_chunk({name: self._uses[key] for key, name in names.items()}) if keys else None
         if first is not None:
             self._learn(table, first)
-            for key in keys:
-                may_be_measured = self._uses[key] is Use.GROUP or not names_classes(self._request)
-                may_be_measured |= self._request.task == "binary" and key in self._preds
-                if may_be_measured and is_measured(first.columns[names[key]], self._notations[table]):
+            labels = [key for key in keys if self._uses[key] is Use.LABEL]
+            if names_classes(self._request):
+                labels = [key for key in labels if self._request.task == "binary" and key in self._preds]
+            for together in [labels, *([key] for key in keys if self._uses[key] is Use.GROUP)]:
+                arrays = [first.columns[names[key]] for key in together]
+                for key in compress(together, measured(arrays, self._notations[table])):
                     tallies[key].add(first.columns[names[key]], self._notations[table], None)
                     self._uses[key] = Use.NUMBER
         return [key for key in keys if self._uses[key] is not Use.NUMBER]

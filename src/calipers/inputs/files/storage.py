@@ -18,7 +18,7 @@ import pyarrow as pa
 from calipers.errors import InputError, listed
 from calipers.inputs.files.options import FileOptions, Location
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
 LONGEST_LINE = 64 << 20
 #: The last block of a file is at least this long, so that its last rows can be looked at together.
 TAIL_BYTES = 64 << 10
@@ -108,12 +108,15 @@ class StoredFile:
         """Where the text begins, after any byte-order mark."""
         return len(codecs.BOM_UTF8) if self.read(0, 3) == codecs.BOM_UTF8 else 0
 
-    def blocks(self, offset: int, cut: Callable[[bytearray, int | None], int]) -> Iterator[Block]:
+    def blocks(
+        self, offset: int, cut: Callable[[bytearray, int | None], int], first: int | None = None
+    ) -> Iterator[Block]:
         """The text from `offset` on. `cut` gives the end of the last whole row before a limit, if there is a limit."""
         with self.text() as (stream, fraction_read):
             stream.read(offset)
             rest, is_last = bytearray(), False
-            wanted = max(min(BLOCK_BYTES, 16 * self.size), 1)
+            # A large file starts with a small block, because that one is read alone, and more than once.
+            wanted = first or (BLOCK_BYTES // 16 if self.size > BLOCK_BYTES else min(BLOCK_BYTES, 16 * self.size + 1))
             while not is_last:
                 data = bytearray(len(rest) + wanted)
                 data[: len(rest)] = rest
