@@ -154,3 +154,13 @@ def test_reading_again_gives_the_same_rows_and_progress_only_rises(any_blocks):
     first = values(opened.batches())
     assert fractions == sorted(fractions) and fractions[-1] == 1
     assert values(opened.batches()) == first
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rows_end_where_the_csv_module_ends_them(seed, any_blocks):
+    rng = random.Random(seed)
+    notes = ['"a"', '"a,b"', '""""', "plain", *rng.sample(['5" nail', '"two\nlines"', '"a ""b""\r\nc"'], seed % 3)]
+    text = "note,label,pred,more\n" + "".join(
+        f'{rng.choices(notes, range(len(notes), 0, -1))[0]},"r{row}",b,{rng.choice(notes)}\n' for row in range(200)
+    )
+    assert read(save(text))["truth"] == [row["label"] for row in csv.DictReader(io.StringIO(text, newline=""))]

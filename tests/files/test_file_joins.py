@@ -98,3 +98,10 @@ def test_model_names():
     assert model_names(["runs/old.csv.gz", "lr0.1.parquet"]) == ["old", "lr0.1"]
     assert model_names(["runs/a/preds.csv", "runs/b/preds.csv", "new.csv"]) == ["a/preds", "b/preds", "new"]
     assert model_names(["preds.csv", "preds.parquet"]) == ["preds.csv", "preds.parquet"]
+
+
+def test_shards_of_different_types_join_as_one_table():
+    pq.write_table(pa.table({"id": [1, 2], "pred": [1, 2]}), "a.parquet")
+    shards = "a.parquet", save("id,pred\nx3,other\n", "b.csv")
+    truth = save("id,label\nx3,1\n2,2\n1,1\n", "t.csv")
+    assert read(*shards, truth_file=truth, id="id") == {"truth": ["1", "2", "1"], "pred": ["other", "2", "1"]}

@@ -39,7 +39,9 @@ class Cells:
 
     def read(self, reading: Reading) -> pa.Array:
         if not is_text(self.array):
-            return self.array
+            # Other rows of the column are text, in another shard or further down a JSON file.
+            joins_text = reading is Reading.TEXT and not pa.types.is_nested(self.array.type)
+            return self.array.cast(pa.string()).dictionary_encode() if joins_text else self.array
         texts = spellings(self.array)
         if reading is Reading.TEXT:
             return self._text()

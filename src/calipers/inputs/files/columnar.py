@@ -36,7 +36,8 @@ class ParquetTable(_TypedTable):
     def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
         from pyarrow.parquet import ParquetFile
 
-        names = {position: self._schema.names[position] for position in uses}
+        stored = self._schema.names
+        names = {position: stored[position] for position in uses}
         coded = [
             name
             for position, name in names.items()
@@ -45,7 +46,7 @@ class ParquetTable(_TypedTable):
         with self._file.reading(), self._file.open() as raw:
             # Without these two buffer settings, memory grows with the size of a row group.
             reader = ParquetFile(
-                raw, read_dictionary=coded, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True
+                raw, read_dictionary=coded, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
             )
             wanted = list(dict.fromkeys(names.values()))
             start = 0
@@ -53,7 +54,7 @@ class ParquetTable(_TypedTable):
                 # A name that the file has twice is told apart by its order.
                 columns = {
                     position: batch.column(
-                        batch.schema.get_all_field_indices(name)[self._schema.names[:position].count(name)]
+                        batch.schema.get_all_field_indices(name)[stored[:position].count(name)]
                         if len(wanted) < len(names)
                         else name
                     )

@@ -41,7 +41,9 @@ class DelimitedTable:
         return True
 
     def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
-        blocks = self._file.blocks(self._body, partial(row_end, separator=self._separator))
+        # Each column of a block has a fixed cost, so wide tables get larger blocks.
+        scale = min(1 + len(self.names) // 16, 4)
+        blocks = self._file.blocks(self._body, partial(row_end, separator=self._separator), scale=scale)
         return in_threads(partial(self._chunk, uses), blocks)
 
     def _chunk(self, uses: Mapping[int, Use], block: Block) -> Chunk[int]:

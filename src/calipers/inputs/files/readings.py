@@ -80,7 +80,9 @@ class Tally:
 
     def _add_typed(self, array: pa.Array) -> None:
         """Numbers that a file stores as such count too, since other rows may be text."""
-        if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+        if pa.types.is_boolean(array.type):
+            self.cells.update(dict.fromkeys(("word", "boolean"), len(array) - array.null_count))
+        elif pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
             values = to_numpy(array.drop_null())
             values = values[~np.isnan(values)]
             self.cells.update({"numeral": len(values), "fraction": int((values != np.trunc(values)).sum())})
@@ -142,12 +144,17 @@ def label_readings(truths: Sequence[Tally], predictions: Sequence[Tally], reques
         has_scores = any(role in SCORE_ROLES for model in request.models.values() for role in model)
         numbers = _are_numbers(numeric, may_count_things=not has_scores)
     words = Reading.BOOLEANS if numbers and cells["word"] == cells["boolean"] else Reading.TEXT
-    return [tally.as_numbers if numbers and (tally.numerals or not cells["word"]) else words for tally in tallies]
+    return [
+        tally.as_numbers if not tally.cells.total() or (numbers and (tally.numerals or not cells["word"])) else words
+        for tally in tallies
+    ]
 
 
 def group_reading(tally: Tally) -> Reading:
     """The reading of a column that gives slices or clusters."""
     cells = tally.cells
+    if not cells.total():
+        return Reading.NUMBERS
     if not tally.numerals:
         return Reading.BOOLEANS if cells["word"] and cells["word"] == cells["boolean"] else Reading.TEXT
     if not tally.has_few_numbers:

@@ -24,7 +24,7 @@ _SCALAR_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.
 
 def open_json(file: StoredFile) -> "JsonLinesTable | JsonTable":
     for block in file.blocks(file.text_start(), line_end):
-        lines = [line for line in block.data.split(b"\n", RECORDS_SEARCHED)[:RECORDS_SEARCHED] if line.strip()]
+        lines = [line for line in block.data.splitlines()[:RECORDS_SEARCHED] if line.strip()]
         if len(lines) > 1 and lines[0].strip().startswith(b"{") and lines[0].strip().endswith(b"}"):
             return JsonLinesTable(file, block)
         break
@@ -59,11 +59,11 @@ class JsonLinesTable(_RecordTable):
 
     def _chunk(self, uses: Mapping[int, Use], block: Block) -> Chunk[int]:
         line_count = block.data.count(b"\n") + (not block.data.endswith(b"\n"))
-        columns = self._typed(block.data, uses)
+        columns, empty = self._typed(block.data, uses), 0
         if columns is None or any(len(column) != line_count for column in columns.values()):
-            columns = self._as_text(_records(self._file, block.offset, _lines(block.data)), uses)
-        left_out = {EMPTY: max(line_count - len(next(iter(columns.values()))), 0)}
-        return Chunk(columns, partial(self._place, block.offset, len(block.data)), block.fraction_read, left_out)
+            records = _records(self._file, block.offset, _lines(block.data))
+            columns, empty = self._as_text(records, uses), len(block.data.splitlines()) - len(records)
+        return Chunk(columns, partial(self._place, block.offset, len(block.data)), block.fraction_read, {EMPTY: empty})
 
     def _typed(self, data: bytearray, uses: Mapping[int, Use]) -> dict[int, pa.Array] | None:
         """The fast way, which works while every record has the types of the first."""
@@ -87,8 +87,9 @@ class JsonTable(_RecordTable):
 
     def __init__(self, file: StoredFile) -> None:
         with file.text() as (stream, _):
+            stream.read(start := file.text_start())
             text = stream.read()
-        document = _parsed(file, text, 0) if text.strip() else []
+        document = _parsed(file, text, start) if text.strip() else []
         self._records = _columns_as_records(file, document) if isinstance(document, dict) else document
         if not isinstance(self._records, list) or not all(isinstance(record, dict) for record in self._records):
             raise InputError(f'{file.name} is not a list of records such as [{{"label": 1, "proba": 0.9}}].')
@@ -133,7 +134,7 @@ def _records(file: StoredFile, offset: int, lines: list[tuple[int, bytearray]]) 
 
 def _parsed(file: StoredFile, data: bytes | bytearray, offset: int) -> Any:
     # Bytes that are not UTF-8 are kept for now, since they matter only in a column that is used.
-    text = data.decode(errors="surrogateescape").replace("\ufeff", "   ", 1 if data[:1] == b"\xef" else 0)
+    text = data.decode(errors="surrogateescape")
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
@@ -148,7 +149,7 @@ def _parsed(file: StoredFile, data: bytes | bytearray, offset: int) -> Any:
 def _cell(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else repr(value)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict | bool) else repr(value)
 
 
 def _type(example: object, use: Use) -> pa.DataType | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import compress
 
 from calipers.errors import InputError, quoted
-from calipers.inputs.files.agreement import first_difference
+from calipers.inputs.files.agreement import as_key, first_difference
 from calipers.inputs.files.arrays import is_text, spellings
 from calipers.inputs.files.cells import Cells
 from calipers.inputs.files.joins import by_id, by_position
@@ -139,6 +139,8 @@ class FileSource:
                 may_be_labels = self._request.task is None and key in (*self._truths, *self._preds)
                 cells = Cells(columns[key], names[key], chunk.place, self._notations[part], may_be_labels)
                 columns[key] = cells.read(readings[key])
+            if (id_key := self._plan.ids.get(part)) and id_key not in readings:
+                columns[id_key] = as_key(columns[id_key])
             yield replace(chunk, columns=columns)
 
     def _refuse_different_copies(self, chunk: Chunk[str]) -> None:

@@ -109,7 +109,7 @@ class StoredFile:
         return len(codecs.BOM_UTF8) if self.read(0, 3) == codecs.BOM_UTF8 else 0
 
     def blocks(
-        self, offset: int, cut: Callable[[bytearray, int | None], int], first: int | None = None
+        self, offset: int, cut: Callable[[bytearray, int | None], int], first: int | None = None, scale: int = 1
     ) -> Iterator[Block]:
         """The text from `offset` on. `cut` gives the end of the last whole row before a limit, if there is a limit."""
         with self.text() as (stream, fraction_read):
@@ -135,7 +135,7 @@ class StoredFile:
                 if data:
                     yield Block(data, offset, is_last, fraction_read())
                 offset += end
-                wanted = BLOCK_BYTES
+                wanted = BLOCK_BYTES * scale
 
     def line_at(self, offset: int) -> str:
         """Names the line that holds this byte. It reads the file again, so that nothing is counted on the way."""

@@ -11,7 +11,7 @@ from calipers.inputs.files.arrays import first_row, is_text, nulled, spellings, 
 from calipers.inputs.files.storage import ENCODING_HINT
 from calipers.inputs.files.table import Use
 
-_SPACES = " \t\r\n\u00a0\u202f\u3000\u200b\ufeff"
+_SPACES = " \t\r\n\u00a0\u202f\u3000\u200b\ufeff\0"
 
 
 def tidied(array: pa.Array, use: Use, name: str, place: Callable[[int], str]) -> pa.Array:
