@@ -1,0 +1,203 @@
+"""Metrics that are means of a per-row term, or quotients of two such means."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, nan, sqrt
+
+import numpy as np
+
+from calipers.blocks import Array, cached
+from calipers.formulas.registry import CLASSIFICATION, MULTILABEL, REGRESSION, metric
+from calipers.summaries.label_sets import LabelSets
+from calipers.summaries.losses import WORST_LOG_LOSS
+from calipers.summaries.moments import Moments
+from calipers.summaries.ranking import Ranking
+from calipers.summaries.spread import Spread, spread_of
+
+
+@dataclass(slots=True)
+class Mean:
+    """`then` of the mean of a term. `baseline` and `worst` are on the term's scale, before `then`."""
+
+    term: str
+    baseline: float = nan
+    worst: float | None = None  #: the most that one row can lose
+    then: Callable[[float], float] = float
+    is_share: bool = False  #: whether the term lies from 0 to 1 and counts successes
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Quotient:
+    """`then` of one quantity over another. Each is a term with 1 for its mean or 2 for its variance."""
+
+    top: tuple[str, int]
+    bottom: tuple[str, int]
+    empty: str
+    baseline: float = 1.0
+    then: Callable[[float], float] = float
+    skewed_as: str = "squared"  #: the term whose tail decides the interval's asymmetry
+
+
+@dataclass(slots=True)
+class Quantile:
+    """A quantile of the absolute errors."""
+
+    share: float
+    baseline: float
+
+
+@dataclass(eq=False)
+class Losses:
+    """A classifier's per-row terms, and the class frequencies that a constant prediction would give."""
+
+    moments: Moments
+    #: Rows that sum to 1: one row of classes, or for each yes-or-no question a row of two.
+    frequencies: Array
+    per_question: bool
+    label_sets: LabelSets | None = None
+
+
+@dataclass(eq=False)
+class Errors:
+    """One target of a regression."""
+
+    moments: Moments
+    absolute: Ranking
+    truths: Ranking
+
+    @cached
+    def spread(self) -> Spread:
+        return spread_of(self.truths)
+
+
+@metric(best=0, range=(0, inf), formula="mean of -ln(the probability given to what happened)", tasks=CLASSIFICATION)
+def log_loss(m: Losses) -> Mean:
+    """How surprised the model is by the truth, on average; confident mistakes cost the most. Judge probabilities by
+    it: it rewards both separating the classes and being honest about doubt. For multilabel tasks it is per label."""
+    entropy = -(m.frequencies * np.log(m.frequencies + (m.frequencies == 0))).sum() / len(m.frequencies)
+    return Mean("log_loss", abs(entropy), WORST_LOG_LOSS)
+
+
+@metric(
+    best=0,
+    range=(0, 2),
+    formula="mean of (probability - outcome)², summed over the classes when there are more than two",
+    title="Brier score",
+    tasks=CLASSIFICATION,
+)
+def brier(m: Losses) -> Mean:
+    """The squared distance between the probabilities and what happened. Use it beside log loss when a few confident
+    mistakes should not decide. With rare positives it is small for any model, so read it against its baseline."""
+    worst = 1 if m.per_question else 2
+    return Mean("brier", (m.frequencies * (1 - m.frequencies)).sum() / len(m.frequencies) * worst / 2, worst)
+
+
+def _register_top(k: int) -> None:
+    @metric(
+        name=f"top_{k}_accuracy",
+        title=f"Top-{k} accuracy",
+        explanation=f"The share of rows whose true class is among the {k} highest scores. Use it when a person picks "
+        f"from a short list. Ties at the cut share the credit. It needs more than {k} classes.",
+        formula=f"rows with the truth in the top {k} / all",
+        best=1,
+        range=(0, 1),
+        tasks=("multiclass",),
+    )
+    def top(m: Losses) -> Mean:
+        return Mean(f"top_{k}", np.sort(m.frequencies[0])[-k:].sum(), is_share=True)
+
+
+_register_top(2)
+_register_top(5)
+
+
+@metric(best=1, range=(0, 1), formula="rows with every label right / all", tasks=MULTILABEL)
+def subset_accuracy(m: Losses) -> Mean:
+    """The share of rows whose whole set of labels is right. Use it when a partly right answer is worthless."""
+    return Mean("exact", m.label_sets.commonest_share() if m.label_sets else nan, is_share=True)
+
+
+@metric(best=1, range=(0, 1), formula="mean over rows of the row's F1", title="F1, per row", tasks=MULTILABEL)
+def f1_samples(m: Losses) -> Mean:
+    """How well the predicted labels overlap the true ones on an average row. Use it when each row's list is what a
+    user sees. A row with no true and no predicted label counts as 0."""
+    return Mean("overlap", m.label_sets.best_overlap() if m.label_sets else nan, 1)
+
+
+@metric(best=0, range=(0, inf), formula="sqrt(mean of (prediction - truth)²)", title="RMSE", tasks=REGRESSION)
+def rmse(e: Errors) -> Mean:
+    """The typical size of an error in the target's units, with large errors counting extra. Judge by it when one big
+    miss is worse than several small ones, and the model aims at the mean."""
+    return Mean("squared", e.moments.variance("truth"), then=sqrt)
+
+
+@metric(best=0, range=(0, inf), formula="mean of |prediction - truth|", title="MAE", tasks=REGRESSION)
+def mae(e: Errors) -> Mean:
+    """The average size of an error, in the target's units. Judge by it when cost grows in proportion to the error, or
+    a few outliers should not decide."""
+    return Mean("absolute", e.spread.mean_distance)
+
+
+@metric(best=0, range=(0, inf), formula="mean of (prediction - truth)²", title="MSE", tasks=REGRESSION)
+def mse(e: Errors) -> Mean:
+    """The average squared error. It ranks models as RMSE does, in squared units."""
+    return Mean("squared", e.moments.variance("truth"))
+
+
+def unexplained_to_score(share: float) -> float:
+    return 1 - share
+
+
+_CONSTANT = "the truth is the same on every row"
+
+
+@metric(best=1, range=(-inf, 1), formula="1 - MSE / variance of the truth", title="R²", tasks=REGRESSION)
+def r2(e: Errors) -> Quotient:
+    """The share of the truth's variance that the model accounts for, where 0 is predicting the mean. Use it to judge
+    without units. It depends on how varied the truth is, so it does not compare across data sets."""
+    return Quotient(("squared", 1), ("truth", 2), _CONSTANT, then=unexplained_to_score)
+
+
+@metric(best=1, range=(-inf, 1), formula="1 - variance of the errors / variance of the truth", tasks=REGRESSION)
+def explained_variance(e: Errors) -> Quotient:
+    """R² after forgiving a constant offset. Where it is well above R², removing the bias would help."""
+    return Quotient(("error", 2), ("truth", 2), _CONSTANT, then=unexplained_to_score)
+
+
+@metric(best=0, range=(-inf, inf), formula="mean of (prediction - truth)", tasks=REGRESSION)
+def bias(e: Errors) -> Mean:
+    """How much too high the predictions are on average; negative means too low. Check it when predictions are summed,
+    as in a demand forecast. Errors of opposite signs cancel, so it says nothing of their size."""
+    return Mean("error", 0.0)
+
+
+@metric(best=0, range=(0, inf), formula="median of |prediction - truth|", tasks=REGRESSION)
+def median_absolute_error(e: Errors) -> Quantile:
+    """The error that half of the rows stay within. Use it for the typical case; it ignores how bad the others get."""
+    return Quantile(0.5, e.spread.median_distance)
+
+
+@metric(best=0, range=(0, inf), formula="greatest |prediction - truth|", title="Largest error", tasks=REGRESSION)
+def max_error(e: Errors) -> Quantile:
+    """The worst error on these rows. Use it to find a failure. It has no interval, since it grows with more rows."""
+    least, greatest = e.moments.ends("truth")
+    return Quantile(1.0, greatest / 2 - least / 2)
+
+
+@metric(best=0, range=(0, inf), formula="mean of |prediction - truth| / |truth|", title="MAPE", tasks=REGRESSION)
+def mape(e: Errors) -> Mean:
+    """The average error as a fraction of each row's truth. Use it only when the truth stays well away from zero. It
+    favours predictions that are too low; WAPE is steadier."""
+    if not e.moments.ends("size")[0]:
+        return Mean("relative", reason="the truth is 0 on some rows; use wape")
+    return Mean("relative", e.spread.relative_distance)
+
+
+@metric(best=0, range=(0, inf), formula="sum of |prediction - truth| / sum of |truth|", title="WAPE", tasks=REGRESSION)
+def wape(e: Errors) -> Quotient:
+    """The total error as a fraction of the total truth. Use it for a relative error when some truths are at or near
+    zero."""
+    size = e.moments.mean("size")
+    baseline = e.spread.mean_distance / size if size else nan
+    return Quotient(("absolute", 1), ("size", 1), "the truth is 0 on every row", baseline, skewed_as="absolute")

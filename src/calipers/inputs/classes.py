@@ -1,0 +1,195 @@
+"""The classes of a single-label task: which there are, which is positive, and which score column is whose."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+from calipers.errors import InputError, listed, quoted
+from calipers.inputs.columns import match_names, named_class
+from calipers.inputs.evidence import MOST_CLASSES, Evidence, Seen
+from calipers.inputs.labels import Label, in_order
+from calipers.inputs.options import Options
+from calipers.inputs.spec import Spec
+
+#: Says where a label occurs, as words to follow it in a message; or nothing.
+Locate = Callable[[Label], str]
+
+_USUAL_PAIRS: tuple[tuple[Label, Label], ...] = (
+    (False, True),
+    (0, 1),
+    (-1, 1),
+    ("no", "yes"),
+    ("false", "true"),
+    ("negative", "positive"),
+)
+
+
+class Undecided(InputError):
+    """The rows so far do not settle the task, though more rows might."""
+
+
+def stray_label(strays: Collection[Label], classes: Collection[Label], locate: Locate) -> InputError:
+    first, *others = in_order(strays)
+    more = f" Nor {'is' if len(others) == 1 else 'are'} {listed(others, 4)}." if others else ""
+    return InputError(
+        f"The label {quoted(first)}{locate(first)} is not one of the classes {listed(classes)}.{more}\n"
+        "Correct it, or give every class a place in `classes=` and among the score columns."
+    )
+
+
+def single_label_specs(
+    evidence: Evidence, sources: Mapping[str, str | None], options: Options, locate: Locate
+) -> dict[str, Spec]:
+    labels = _labels(evidence, sources, options, locate)
+    if options.classes and (strays := labels - set(options.classes)):
+        raise stray_label(strays, options.classes, locate)
+    listed_classes = options.classes or (evidence.truth.names if evidence.truth.text else None)
+    scores = {name: evidence.models[name][role] for name, role in sources.items() if role not in (None, "confidence")}
+    columns = {name: _column_classes(s, labels, listed_classes, locate) for name, s in scores.items() if s.width > 1}
+    classes = listed_classes or next(iter(columns.values()), None) or in_order(labels)
+    for name, found in columns.items():
+        if set(found) != set(classes):
+            raise InputError(f"The columns of {scores[name].title} are for {listed(found)}, not for {listed(classes)}.")
+    lone = [seen for seen in scores.values() if seen.width == 1]
+    positive = _positive(classes, lone, options, locate)
+    if positive is not None:
+        others = [label for label in classes if label != positive]
+        usual = None if others else _usual_pair([positive])
+        negative = others[0] if len(others) == 1 else usual[0] if usual and usual[0] != positive else f"not {positive}"
+        classes = (negative, next((label for label in classes if label == positive), positive))
+        positive = classes[1]
+    elif options.task == "binary" and len(classes) > 2:
+        raise InputError(f'`task="binary"` with the classes {listed(classes)} needs `positive=` to set one apart.')
+
+    task = "binary" if len(classes) <= 2 and options.task != "multiclass" else "multiclass"
+    specs = {}
+    for name, source in sources.items():
+        uses_pred = "pred" in evidence.models[name] and source != "pred"
+        spec = Spec(task, classes, positive, options.classes is not None, source, source, uses_pred=uses_pred)
+        if source == "confidence" and len(classes) != 2:
+            spec = replace(spec, kind=None, scores_from=None, uses_confidence=True)
+        elif source in ("confidence", "pred"):
+            spec = replace(spec, kind="proba")
+        if name in columns:
+            position = {label: column for column, label in enumerate(columns[name])}
+            if positive is not None and positive not in position:
+                raise stray_label([positive], columns[name], lambda label: ", given as `positive=`,")
+            note = _matching_note(scores[name], columns[name])
+            spec = replace(spec, score_columns=tuple(position.get(label, -1) for label in classes), notes=(note,))
+        specs[name] = spec
+    return specs
+
+
+def _labels(evidence: Evidence, sources: Mapping[str, str | None], options: Options, locate: Locate) -> set[Label]:
+    truth = evidence.truth
+    preds = [model["pred"] for name, model in evidence.models.items() if "pred" in model and sources[name] != "pred"]
+    labels: set[Label] = set()
+    for side in (truth, *preds):
+        if side.width > 1 or side.lists:
+            raise InputError(
+                f"{side.title} has several values on a row but {truth.title} has one. "
+                "Pass class probabilities as `proba=`, logits as `logits=`, and other scores as `score=`."
+            )
+        if side.fractional and options.classes is None and (options.task != "multiclass" or side.labels is None):
+            first = next((label for label in in_order(side.labels or ()) if isinstance(label, str)), None)
+            example = f", such as {first}{locate(first)}" if first else ""
+            raise InputError(
+                f"{side.title} must hold class labels, but has fractions{example}.\n"
+                'Remove or relabel those rows. If the fractions do name classes, pass `task="multiclass"`.'
+            )
+        if side.labels is None or len(side.labels) > MOST_CLASSES:
+            raise InputError(f"{side.title} has over {MOST_CLASSES:,} distinct labels, which is the limit on classes.")
+        labels |= side.labels
+    for pred in preds:
+        numbered = [all(not isinstance(label, str) for label in side.labels or ()) for side in (truth, pred)]
+        if numbered[0] != numbered[1] and not (truth.labels or set()) & (pred.labels or set()) and not options.classes:
+            raise Undecided(
+                f"{truth.title} holds {listed(in_order(truth.labels or ()), 4)} but {pred.title} holds "
+                f"{listed(in_order(pred.labels or ()), 4)}, so no prediction can be right. Write both the same way."
+            )
+    return labels
+
+
+def _column_classes(
+    scores: Seen, labels: set[Label], classes: tuple[Label, ...] | None, locate: Locate
+) -> tuple[Label, ...]:
+    """The class of each score column."""
+    width = scores.width
+    if scores.names:
+        wanted = set(classes or labels)
+        named, fitted = match_names(scores.names, wanted)
+        if fitted == len(wanted):
+            return named
+        if fitted and set(named) != set(range(width)):  # p0, p1, p2 only number the columns
+            raise stray_label(wanted - set(named), named, locate)
+    if classes:
+        if len(classes) != width:
+            raise InputError(f"{scores.title} has {width} columns, but there are {len(classes)} classes in `classes=`.")
+        return classes
+    if labels <= set(range(width)):
+        spelt = {label: label for label in labels}
+        boolean = width == 2 and any(isinstance(label, bool) for label in labels)
+        return tuple(spelt.get(number, bool(number) if boolean else number) for number in range(width))
+    if len(labels) == width:
+        return in_order(labels)
+    if width == 2 and (usual := _usual_pair(labels)):
+        return in_order(usual)
+    error = Undecided if len(labels) < width else InputError
+    raise error(
+        f"{scores.title} has {width} columns, but the labels are {listed(in_order(labels))}. "
+        "Give each class a column, and name the columns or list their classes in order as `classes=`."
+    )
+
+
+def _matching_note(scores: Seen, classes: tuple[Label, ...]) -> str:
+    if not scores.names or scores.names == classes:
+        return f"The score columns are, in order, for the classes {listed(classes)}."
+    return f"The score columns {listed(scores.names, 5)} are for the classes {listed(classes, 5)}."
+
+
+def _usual_pair(labels: Collection[Label]) -> tuple[Label, Label] | None:
+    """The conventional negative and positive label that `labels` are among, spelt as they are."""
+    spelt = {label.casefold() if isinstance(label, str) else label: label for label in labels}
+    for pair in _USUAL_PAIRS[0 if any(isinstance(label, bool) for label in labels) else 1 :]:
+        if len(spelt) == len(labels) and set(spelt) <= set(pair):
+            return spelt.get(pair[0], pair[0]), spelt.get(pair[1], pair[1])
+    return None
+
+
+def _positive(classes: tuple[Label, ...], lone: list[Seen], options: Options, locate: Locate) -> Label | None:
+    given = options.positive
+    if len(classes) > 2 and not (given is not None and options.task == "binary"):
+        if given is None and not lone:
+            return None
+        cause = f"{lone[0].title} is one score for each row" if lone else "`positive=` was given"
+        usual = _usual_pair([label for label in classes if label in (0, 1)]) or ()
+        odd = next(label for label in reversed(classes) if label != given and label not in usual)
+        raise InputError(
+            f"{cause}, which suits two classes, but the labels are {listed(classes)}; see {quoted(odd)}{locate(odd)}.\n"
+            'Correct the labels, give a score for each class, or pass `task="binary"` with `positive=` to judge one '
+            "class against the rest."
+        )
+    # Columns called p0 and p1 that are two models' scores name no class.
+    known = classes if given is None else (*classes, given)
+    names = {named_class(str(seen.names[0]), known) if seen.names else None for seen in lone}
+    named = names.pop() if len(names) == 1 else None
+    if given is not None:
+        if given not in classes and len(classes) > 1:
+            raise InputError(f"`positive={quoted(given)}` is not one of the labels, which are {listed(classes)}.")
+        if isinstance(named, str) and named != given:
+            raise InputError(
+                f"{lone[0].title} is named after the class {quoted(named)}, but `positive={quoted(given)}`. "
+                f"Pass the scores for {quoted(given)}, or leave `positive=` out."
+            )
+        return given
+    if named is not None:
+        return named
+    if options.task == "multiclass" and not lone:
+        return None
+    if pair := _usual_pair(classes):
+        return pair[1]
+    if lone:
+        raise (Undecided if len(classes) < 2 else InputError)(
+            f"Cannot tell which class {lone[0].title} scores. The labels are {listed(classes)}: "
+            f"name one with `positive=`, such as `positive={quoted(classes[0])}`."
+        )
+    return None

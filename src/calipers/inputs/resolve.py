@@ -1,0 +1,215 @@
+"""Deciding the task from the evidence, for all models of a comparison together."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from calipers.errors import InputError, listed, quoted
+from calipers.inputs.classes import Locate, Undecided, single_label_specs, stray_label
+from calipers.inputs.columns import match_names, without_shared_prefix
+from calipers.inputs.evidence import MOST_CLASSES, Evidence, Seen
+from calipers.inputs.given import SCORE_ROLES
+from calipers.inputs.labels import Label, canonical, in_order
+from calipers.inputs.options import Options
+from calipers.inputs.spec import Spec
+
+Model = Mapping[str, Seen]
+_AS_PROBABILITIES = "Read the predictions as probabilities, since the truth is 0 or 1 and they lie between."
+_DEFAULT_THRESHOLD = {"proba": 0.5, "logits": 0.0}
+
+
+def resolve(evidence: Evidence, options: Options, locate: Locate = lambda label: "") -> dict[str, Spec]:
+    """Each model's Spec. Raises `Undecided` where more rows could still settle the question."""
+    truth = evidence.truth
+    sources = {name: _score_source(model, truth, options) for name, model in evidence.models.items()}
+    preds = [model["pred"] for name, model in evidence.models.items() if "pred" in model and sources[name] != "pred"]
+    if _is_regression(truth, preds, any(sources.values()), options):
+        return {name: _regression(truth, model["pred"], options) for name, model in evidence.models.items()}
+    if truth.width > 1 or truth.lists:
+        classes = _multilabel_classes(evidence, options, locate)
+        specs = {name: _multilabel(truth, model, sources[name], classes) for name, model in evidence.models.items()}
+    else:
+        if options.task == "multilabel":
+            raise InputError(f'For `task="multilabel"`, {truth.title} must be a 0/1 matrix or lists of labels.')
+        specs = single_label_specs(evidence, sources, options, locate)
+    return {name: _with_threshold(spec, options) for name, spec in specs.items()}
+
+
+def confirm(evidence: Evidence, specs: Mapping[str, Spec], options: Options) -> None:
+    """Refuse what looks wrong only once all the rows are in."""
+    for name, model in evidence.models.items():
+        spec = specs[name]
+        unsure = options.task is None and options.classes is None and name in evidence.matches
+        if unsure and spec.single_label and len(spec.classes) > 20 and 4 * max(evidence.matches.values()) < evidence.rows:
+            raise _ask_for_task(
+                f"both hold whole numbers, {len(spec.classes):,} distinct ones, and few rows match", evidence.truth
+            )
+        one_probability = "proba" in model and model["proba"].width == 1 and name not in evidence.doubtful
+        if one_probability and "pred" in model and len(model["pred"].labels or ()) > 1:
+            raise InputError(
+                f"{model['proba'].title} is at least 0.5 on every row although both classes are predicted, so it is "
+                "the probability of the predicted label, not of the positive class.\nPass it as `confidence=`."
+            )
+
+
+def _ask_for_task(cause: str, truth: Seen, other: str = "multiclass") -> Undecided:
+    return Undecided(
+        f"Cannot tell classes from measurements: {truth.title} and the predictions {cause}.\n"
+        f'Pass `task="regression"` or `task="{other}"`.'
+    )
+
+
+def _score_source(model: Model, truth: Seen, options: Options) -> str | None:
+    given = [role for role in (*SCORE_ROLES, "confidence") if role in model]
+    if len(given) > 1:
+        raise InputError(f"Pass one kind of score, not both `{given[0]}=` and `{given[1]}=`.")
+    if given == ["confidence"] and ("pred" not in model or model["confidence"].width > 1):
+        raise InputError("`confidence=` is one probability on each row, of the predicted label. Pass `pred=` with it.")
+    if given and options.task == "regression":
+        raise InputError(f"`{given[0]}=` is for classification. Pass predicted values as `pred=`.")
+    if given:
+        return given[0]
+    pred = model["pred"]
+    one_hot = truth.text and truth.names is not None
+    indicators = truth.zeros_and_ones or truth.lists or one_hot
+    return "pred" if indicators and pred.fractional and pred.in_unit_range and options.task != "regression" else None
+
+
+def _is_regression(truth: Seen, preds: list[Seen], scored: bool, options: Options) -> bool:
+    sides = [truth, *preds]
+    worded = next((side for side in sides if side.text or side.lists), None)
+    fractional = next((side for side in sides if side.fractional), None)
+    if options.task is not None or scored:
+        if options.task == "regression" and worded:
+            found = listed(in_order(label for label in worded.labels or () if isinstance(label, str)), 3)
+            raise InputError(f"Regression needs numbers, but {worded.title} holds labels{found and ' such as '}{found}.")
+        return options.task == "regression"
+    if worded and fractional:
+        raise InputError(
+            f"{worded.title} holds labels but {fractional.title} holds fractions. If those are probabilities, pass "
+            "them as `proba=`, or other scores as `score=`. For regression, give numbers on both sides."
+        )
+    if not (worded or fractional):
+        if truth.width > 1 and not all(side.zeros_and_ones for side in sides):
+            raise _ask_for_task("are matrices of whole numbers other than 0 and 1", truth, "multilabel")
+        if truth.width == 1 and any(side.labels is None and side.width == 1 for side in sides):
+            raise _ask_for_task(f"hold over {MOST_CLASSES:,} distinct whole numbers", truth)
+    return fractional is not None
+
+
+def _regression(truth: Seen, pred: Seen, options: Options) -> Spec:
+    for name in ("positive", "classes", "threshold", "costs", "beta"):
+        if getattr(options, name) is not None:
+            raise InputError(
+                f"`{name}=` is for classification, but fractional values make this regression. "
+                "Pass probabilities as `proba=` and other scores as `score=`."
+            )
+    if truth.width == 1 < pred.width:
+        raise InputError(f"{pred.title} has {pred.width} columns for one truth. Pass class probabilities as `proba=`.")
+    targets = tuple(map(canonical, truth.names or range(truth.width))) if truth.width > 1 else (0,)
+    columns, notes = _aligned(pred, truth, targets)
+    if truth.zeros_and_ones and options.task is None:
+        notes += ("Read as regression, since some predictions lie outside 0 to 1. For a classifier, use `score=`.",)
+    return Spec("regression", targets, pred_columns=columns, uses_pred=True, notes=notes)
+
+
+def _multilabel_classes(evidence: Evidence, options: Options, locate: Locate) -> tuple[Label, ...]:
+    truth = evidence.truth
+    if options.task in ("binary", "multiclass"):
+        raise InputError(f'{truth.title} has several values on a row, which `task="{options.task}"` cannot read.')
+    for name in ("positive", "costs"):
+        if getattr(options, name) is not None:
+            raise InputError(f"`{name}=` is for two classes. Leave it out of a multilabel task.")
+    if not truth.lists:
+        if not truth.zeros_and_ones:
+            raise InputError(f"With a column for each label, {truth.title} must hold only 0 and 1.")
+        if options.classes and len(options.classes) != truth.width:
+            raise InputError(f"`classes=` lists {len(options.classes)} labels for {truth.width} columns of truth.")
+        named = tuple(map(canonical, truth.names or ()))
+        return named if named and set(options.classes or named) == set(named) else options.classes or tuple(range(truth.width))
+    sides = [truth, *(seen for model in evidence.models.values() for seen in model.values())]
+    labels = {label for side in sides if side.lists for label in side.labels or ()}
+    matrix = next((side for side in sides if side.width > 1), None)
+    classes = options.classes or in_order(labels)
+    if matrix and not options.classes:
+        named, fitted = match_names(matrix.names, labels) if matrix.names else ((), 0)
+        if fitted:
+            classes = named
+        elif labels <= set(range(matrix.width)):
+            classes = tuple(range(matrix.width))
+        elif len(labels) < matrix.width:
+            raise Undecided(f"{matrix.title} has more columns than there are labels. List them as `classes=`.")
+    if strays := labels - set(classes):
+        raise stray_label(strays, classes, locate)
+    if not classes:
+        raise Undecided("Every list of labels is empty. List the possible labels as `classes=`.")
+    return classes
+
+
+def _multilabel(truth: Seen, model: Model, source: str | None, classes: tuple[Label, ...]) -> Spec:
+    if source == "confidence":
+        raise InputError("`confidence=` is for one label on each row. Pass each label's probability as `proba=`.")
+    uses_pred = "pred" in model and source != "pred"
+    pred_columns = score_columns = None
+    notes: tuple[str, ...] = ()
+    if uses_pred and not model["pred"].lists:
+        if not model["pred"].zeros_and_ones:
+            raise InputError(f"{model['pred'].title} must hold only 0 and 1. Pass scores as `proba=` or `score=`.")
+        pred_columns, more = _aligned(model["pred"], truth, classes)
+        notes += more
+    if source is not None:
+        score_columns, more = _aligned(model[source], truth, classes)
+        notes += more
+    kind = "proba" if source == "pred" else source
+    return Spec("multilabel", classes, None, True, kind, source, score_columns, pred_columns, uses_pred, notes=notes)
+
+
+def _aligned(given: Seen, truth: Seen, targets: tuple[Label, ...]) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """The column of `given` for each label or target, by name where the names allow it, and a note of the matching."""
+    if given.width != len(targets):
+        raise InputError(f"{given.title} is {given.width} wide, but {truth.title} needs {len(targets)} columns.")
+    columns = tuple(range(given.width))
+    if given.width == 1 or not given.names:
+        return columns, ()
+    for wanted in (targets, without_shared_prefix(targets)):
+        named, fitted = match_names(given.names, wanted)
+        if fitted == len(wanted):
+            position = {label: column for column, label in enumerate(named)}
+            columns = tuple(position[label] for label in wanted)
+            break
+    else:
+        shared = set(map(canonical, given.names)) & set(targets)
+        if shared and truth.names:
+            unmatched = listed(target for target in targets if target not in shared)
+            raise InputError(f"{given.title} has no column for {unmatched}. Give both sides the same column names.")
+    pairs = [f"{quoted(given.names[column])} to {quoted(target)}" for column, target in zip(columns, targets, strict=True)]
+    return columns, (f"Matched the columns {', '.join(pairs[:6])}{', ...' if len(pairs) > 6 else '.'}",)
+
+
+def _with_threshold(spec: Spec, options: Options) -> Spec:
+    asked = options.threshold
+    if spec.scores_from == "pred":
+        spec = replace(spec, notes=(_AS_PROBABILITIES, *spec.notes))
+    if spec.single_label and spec.positive is None:
+        name = next((name for name in ("threshold", "costs") if getattr(options, name) is not None), None)
+        if name and spec.task == "binary":
+            raise InputError(f"`{name}=` needs to know which of {listed(spec.classes)} is positive. Pass `positive=`.")
+        if name:
+            raise InputError(
+                f"`{name}=` is for two classes, but there are {len(spec.classes):,}. "
+                'For one class against the rest, pass `task="binary"` and `positive=`.'
+            )
+        return spec
+    if spec.kind is None:
+        if asked is not None:
+            raise InputError("`threshold=` needs scores to cut. Pass `proba=`, `logits=` or `score=`.")
+        return spec
+    if isinstance(asked, str) and spec.task == "multilabel":
+        raise InputError("Threshold rules are for two classes. For a multilabel task, give `threshold=` a number.")
+    if spec.kind == "proba" and isinstance(asked, float) and not 0 <= asked <= 1:
+        raise InputError(f"`threshold=` must lie from 0 to 1 for probabilities, not at {asked:g}.")
+    if asked is None and options.costs is not None:
+        asked = "cost"
+    if asked is None:
+        return spec if spec.uses_pred else replace(spec, threshold=_DEFAULT_THRESHOLD.get(spec.kind))
+    notes = ("Predicted labels come from the threshold, not from `pred`.",) if spec.uses_pred else ()
+    return replace(spec, threshold=asked, uses_pred=False, notes=spec.notes + notes)

@@ -1,0 +1,122 @@
+"""One model's rows as plain arrays in the order of its Spec's classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from calipers.blocks import Array, fill
+from calipers.inputs.arrays import Lists
+from calipers.inputs.batch import Batch, Field
+from calipers.inputs.spec import Spec
+from calipers.sorting import take
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    #: Class codes; booleans with a positive class; rows x labels booleans; or rows x targets values.
+    truth: Array
+    pred: Array | None = None  #: as `truth`
+    score: Array | None = None  #: the positive class's, or rows x classes
+    rest: Array | None = None  #: beside the positive class's probability, the other class's as it was given
+    confidence: Array | None = None
+    weight: Array | None = None
+    count: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def arrays(self) -> list[Array | None]:
+        return [getattr(self, name) for name in _FIELDS]
+
+    def __getitem__(self, at: slice | Array) -> "Rows":
+        if isinstance(at, slice):
+            return Rows(*(None if array is None else array[at] for array in self.arrays()))  # type: ignore[arg-type]
+        return Rows(*(None if array is None else take(array, at) for array in self.arrays()))  # type: ignore[arg-type]
+
+    @property
+    def width(self) -> int:
+        return max(1 if array is None or array.ndim == 1 else array.shape[1] for array in (self.truth, self.score))
+
+    @property
+    def mass(self) -> Array | None:
+        """Each row's weight times its count; None if that is 1 throughout."""
+        if self.weight is None:
+            return None if self.count is None else self.count.astype(np.float64)
+        return self.weight if self.count is None else self.weight * self.count
+
+    @classmethod
+    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The rows of all parts. A part without weights or counts has 1 for them."""
+        if len(parts) == 1:
+            return parts[0]
+        joined: list[Array | None] = []
+        for arrays in zip(*(part.arrays() for part in parts), strict=True):
+            example = next((array for array in arrays if array is not None), None)
+            if example is None:
+                joined.append(None)
+                continue
+            filled = [np.ones(len(p), example.dtype) if a is None else a for p, a in zip(parts, arrays, strict=True)]
+            joined.append(np.concatenate(filled))
+        return cls(*joined)  # type: ignore[arg-type]
+
+
+_FIELDS = [entry.name for entry in fields(Rows)]
+
+
+def rows_of(batch: Batch, name: str, spec: Spec) -> Rows:
+    """The rows of the model called `name`."""
+    model = batch.models[name]
+    truth = _labels_or_values(batch.truth, spec, None)
+    needs_pred = spec.uses_pred or spec.scores_from == "confidence"
+    pred = _labels_or_values(model["pred"], spec, spec.pred_columns) if needs_pred else None
+    score = rest = None
+    if spec.scores_from is not None:
+        score = model[spec.scores_from].numbers
+        if score.dtype.kind != "f" and (spec.probabilistic or score.dtype == bool):
+            score = score.astype(np.float64)
+        if spec.scores_from == "confidence":
+            assert pred is not None
+            sure = score.astype(np.float64)
+            score, rest = np.where(pred, sure, 1 - sure), np.where(pred, 1 - sure, sure)
+            if not spec.one_score:
+                score, rest = np.array([rest, score]).T, None
+        elif spec.one_score and spec.score_columns:
+            score, rest = _positive_column(score, spec)
+        elif spec.score_columns:
+            score = _reordered(score.reshape(len(score), -1), spec.score_columns)
+    confidence = model["confidence"].numbers if spec.uses_confidence else None
+    return Rows(truth, pred if spec.uses_pred else None, score, rest, confidence, batch.weight, batch.count)
+
+
+def _labels_or_values(given: Field, spec: Spec, columns: tuple[int, ...] | None) -> Array:
+    if spec.single_label:
+        codes = given.labels.recoded([spec.code(label) for label in given.labels.values], len(spec.classes))
+        return codes if spec.positive is None else codes.view(bool)
+    if isinstance(given.data, Lists):
+        codes = given.labels.recoded([spec.code(label) for label in given.labels.values], len(spec.classes))
+        matrix = np.zeros((len(given.data), len(spec.classes)), bool)
+        matrix[np.repeat(np.arange(len(matrix)), given.data.lengths), codes] = True
+        return matrix
+    values = _reordered(given.numbers.reshape(len(given.numbers), -1), columns)
+    return values if spec.task == "regression" else fill(np.empty(values.shape, bool), lambda block: values[block])
+
+
+def _reordered(matrix: Array, columns: tuple[int, ...] | None) -> Array:
+    return matrix if columns is None or columns == tuple(range(len(columns))) else matrix[:, columns]
+
+
+def _positive_column(matrix: Array, spec: Spec) -> tuple[Array, Array | None]:
+    assert spec.score_columns is not None
+    other, own = spec.score_columns
+    if spec.kind == "proba":
+        return matrix[:, own], matrix[:, other] if other >= 0 else None
+    if spec.kind == "score" and other < 0:
+        return matrix[:, own], None
+
+    def margin(block: slice) -> Array:
+        values = matrix[block].astype(np.float64).clip(-1e300, 1e300)
+        rival = values[:, other] if other >= 0 else np.logaddexp.reduce(np.delete(values, own, axis=1), axis=1)
+        return values[:, own] - rival  # type: ignore[no-any-return]
+
+    return fill(np.empty(len(matrix)), margin), None

@@ -1,0 +1,50 @@
+"""The frozen description of one model's evaluation: its task, classes, positive class and kind of score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from calipers.blocks import cached
+from calipers.inputs.labels import Label
+
+
+@dataclass(frozen=True)
+class Spec:
+    task: str
+    #: The classes, labels or targets. With a positive class: the negative one, then the positive one.
+    classes: tuple[Label, ...]
+    positive: Label | None = None
+    #: Whether the user listed the classes, so that one which never occurs still counts in averages.
+    declared: bool = False
+    #: "proba", "logits" or "score"; None for labels or values alone.
+    kind: str | None = None
+    #: The argument that the scores come from: `kind`, "pred" or "confidence".
+    scores_from: str | None = None
+    #: The score column of each class, where there are several; -1 for the rest of a one-against-the-rest task.
+    score_columns: tuple[int, ...] | None = None
+    #: The `pred` column of each label or target, where there are several.
+    pred_columns: tuple[int, ...] | None = None
+    uses_pred: bool = False  #: whether `pred` gives the predicted labels or values
+    uses_confidence: bool = False  #: whether `confidence` gives calibration alone
+    threshold: float | str | None = None  #: a number, or the rule that picks one
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def one_score(self) -> bool:
+        """Whether each row has one score, the positive class's."""
+        return self.kind is not None and self.positive is not None
+
+    @property
+    def probabilistic(self) -> bool:
+        return self.kind in ("proba", "logits")
+
+    @property
+    def single_label(self) -> bool:
+        return self.task in ("binary", "multiclass")
+
+    @cached
+    def _codes(self) -> Mapping[Label, int]:
+        return {label: code for code, label in enumerate(self.classes)}
+
+    def code(self, label: Label) -> int:
+        """A label's position among the classes."""
+        return int(label == self.positive) if self.positive is not None else self._codes[label]

@@ -1,0 +1,132 @@
+"""A ranking of probabilities or logits, binned and fitted to show how well it is calibrated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.blocks import Array, cached, dot, map_blocks
+from calipers.summaries.cells import Cells, cut, cut_at
+from calipers.summaries.keys import MANTISSA_BITS, round_down
+from calipers.summaries.losses import WORST_LOG_LOSS, logit, sigmoid
+from calipers.summaries.ranking import Ranking, in_dtype
+
+BINS = 10
+_EDGES = np.arange(1, BINS) / BINS
+_MOST_ITERATIONS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A logistic regression of the label on the logit."""
+
+    intercept: float
+    slope: float
+    #: The row of the inverse information matrix that belongs to the coefficient of interest.
+    leverage: tuple[float, float]
+
+    def pull(self, logits: Array, labels: Array) -> Array:
+        """The influence values of that coefficient."""
+        miss = labels - sigmoid(self.intercept + self.slope * logits)
+        return miss * (self.leverage[0] + self.leverage[1] * logits)  # type: ignore[no-any-return]
+
+
+class Calibration:
+    def __init__(self, ranking: Ranking, starts: Array, from_logits: bool) -> None:
+        """`starts` are where the ranking's own cells begin."""
+        self.ranking, self.from_logits = ranking, from_logits
+        self.total = ranking.positives + ranking.negatives
+        dtype = ranking.codec.dtype
+        #: The highest score of each bin but the last.
+        self.edges = in_dtype(logit(_EDGES) if from_logits else _EDGES, dtype)
+        firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
+        self.cells: Cells = cut(ranking, np.union1d(starts, firsts[firsts < len(ranking.keys)]), self.probability)
+        self.cell_bins = firsts.searchsorted(self.cells.starts, "right")
+        self.cell_weights = self.cells.weight[0] + self.cells.weight[1]
+        self._one_score_each = bool((self.cells.low == self.cells.high).all())
+        low = self.logit(self.cells.low)
+        self.cell_logits = low if self._one_score_each else (low + self.logit(self.cells.high)) / 2
+
+    def probability(self, scores: Array) -> Array:
+        return sigmoid(scores) if self.from_logits else scores.astype(np.float64, copy=False)
+
+    def logit(self, scores: Array) -> Array:
+        if not self.from_logits:
+            return logit(scores)
+        return np.where(np.abs(scores) >= np.float64(1e299), np.sign(scores) * WORST_LOG_LOSS, scores.astype(np.float64))
+
+    @cached
+    def gaps(self) -> Array:
+        """In each bin, the positives' weight less what the probabilities expect, as a share of all the weight."""
+        return np.bincount(self.cell_bins, self.cells.weight[1] - self.cells.value, BINS) / self.total
+
+    @property
+    def rounding_bound(self) -> float:
+        """How far a grid can have moved the sum of the gaps: by each score's shift, and by rows that changed bins."""
+        dropped = self.ranking.dropped_bits
+        if not dropped:
+            return 0.0
+        edges = round_down(self.edges, dropped, self.ranking.probabilities)
+        (_, from_edge), (_, past_edge) = (cut_at(self.ranking, at) for at in (edges, np.nextafter(edges, np.inf)))
+        return float(2.0 ** (dropped - MANTISSA_BITS) + 2 * (from_edge - past_edge)[1].sum() / self.total)
+
+    def fit(self, free_slope: bool) -> Line | str:
+        """The maximum-likelihood line, or the reason why there is none."""
+        negatives, positives = self.cells.weight
+        if not (self.ranking.positives and self.ranking.negatives):
+            return "every row has the same outcome"
+        logits = self.cell_logits
+        if free_slope:
+            low, high = logits[negatives > 0], logits[positives > 0]
+            if logits[0] == logits[-1]:
+                return "every row has the same probability"
+            if low[-1] <= high[0] or high[-1] <= low[0]:
+                return "the probabilities separate the outcomes completely"
+        prior = float(np.log(self.ranking.positives / self.ranking.negatives))
+        start = (prior, 0.0) if free_slope else (prior - float(logit(self.cells.value.sum(keepdims=True) / self.total)[0]), 1.0)
+        line = _newton(lambda a, b: _score_sums(a, b, logits, positives, self.cell_weights), start, free_slope)
+        if line is not None and not self._one_score_each:
+            # The cells give a start so close that one step on the rows themselves is almost always the last.
+            line = _newton(lambda a, b: self._row_sums(a, b), (line.intercept, line.slope), free_slope)
+        return line or "the fit does not converge"
+
+    def _row_sums(self, intercept: float, slope: float) -> Array:
+        ranking = self.ranking
+
+        def add(block: slice) -> Array:
+            weights = None if ranking.plain else ranking.weights(block)
+            positives = ranking.labels(block) if weights is None else ranking.labels(block) * weights
+            return _score_sums(intercept, slope, self.logit(ranking.scores(block)), positives, weights)
+
+        return np.sum(map_blocks(add, len(ranking.keys)), axis=0)  # type: ignore[no-any-return]
+
+
+def _score_sums(intercept: float, slope: float, logits: Array, positives: Array, weights: Array | None) -> Array:
+    """The log-likelihood's two derivatives, and the three entries of its information matrix."""
+    chance = sigmoid(logits * slope + intercept)
+    expected = chance if weights is None else chance * weights
+    miss, curvature = positives - expected, expected - expected * chance
+    tilted = curvature * logits
+    return np.array([miss.sum(), dot(miss, logits), curvature.sum(), tilted.sum(), dot(tilted, logits)])
+
+
+def _newton(sums: Callable[[float, float], Array], start: tuple[float, float], free_slope: bool) -> Line | None:
+    """Newton's method. A step is halved while the likelihood falls more steeply at its end than it rose at its start."""
+    (intercept, slope), step, rise = start, (0.0, 0.0), np.inf
+    for _ in range(_MOST_ITERATIONS):
+        first, second, flat, cross, steep = sums(intercept, slope).tolist()
+        determinant = flat * steep - cross * cross if free_slope else flat
+        if first * step[0] + second * step[1] < -rise / 2 or not determinant > 0:
+            step = (step[0] / 2, step[1] / 2)
+            intercept, slope, rise = intercept - step[0], slope - step[1], rise / 2
+            continue
+        if free_slope:
+            leverage = (-cross / determinant, flat / determinant)
+            step = ((steep * first - cross * second) / determinant, leverage[0] * first + leverage[1] * second)
+        else:
+            leverage = (1 / flat, 0.0)
+            step = (min(max(first / flat, -8.0), 8.0), 0.0)
+        intercept, slope, rise = intercept + step[0], slope + step[1], first * step[0] + second * step[1]
+        if abs(step[0]) + abs(step[1]) < 3e-5:  # the error that remains is about the square of this
+            return Line(intercept, slope, leverage)
+    return None

@@ -1,0 +1,64 @@
+"""How often each set of labels is the truth, from which the best constant multilabel prediction follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.blocks import Array, map_blocks
+from calipers.sorting import sum_by_key
+from calipers.summaries.losses import row_counts
+from calipers.summaries.sample import hash_rows
+
+#: Past this many distinct sets, the commonest one is no longer tracked.
+MOST_SETS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSets:
+    hashes: Array | None
+    weights: Array | None
+    sizes: Array  #: the set sizes that occur
+    by_size: Array  #: sizes x labels: the weight of the rows that have the label, among those of each size
+    total: float
+
+    @classmethod
+    def build(cls, truth: Array, mass: Array | None) -> "LabelSets":
+        rows, labels = truth.shape
+        weights = np.ones(rows) if mass is None else mass
+
+        def tally(block: slice) -> tuple[Array, Array, Array]:
+            flags = truth[block]
+            sizes, group = np.unique(row_counts(flags), return_inverse=True)
+            row, label = np.divmod(np.flatnonzero(flags), labels)
+            table = np.bincount(group[row] * labels + label, weights[block][row], len(sizes) * labels)
+            return hash_rows([np.packbits(flags, axis=1)]), sizes, table.reshape(-1, labels)
+
+        hashes, sizes, tables = (np.concatenate(part) for part in zip(*map_blocks(tally, rows, labels), strict=True))
+        return cls.merge([cls(hashes, weights, sizes, tables, float(weights.sum()))])
+
+    @classmethod
+    def merge(cls, parts: Sequence["LabelSets"]) -> "LabelSets":
+        sizes, by_size = _summed([part.sizes for part in parts], [part.by_size for part in parts])
+        total = sum(part.total for part in parts)
+        if all(part.hashes is not None for part in parts):
+            hashes, weights = _summed([p.hashes for p in parts], [p.weights for p in parts])  # type: ignore[misc]
+            if len(hashes) <= MOST_SETS:
+                return cls(hashes, weights, sizes, by_size, total)
+        return cls(None, None, sizes, by_size, total)
+
+    def commonest_share(self) -> float:
+        return np.nan if self.weights is None else float(self.weights.max() / self.total)
+
+    def best_overlap(self) -> float:
+        """The best mean F1 per row of a constant set: for each size, the labels that gain the most."""
+        best = 0.0
+        for size in range(1, min(self.by_size.shape[1], 4 * int(self.sizes[-1]) + 16) + 1):
+            gains = 2 / (self.sizes + size) @ self.by_size
+            best = max(best, float(np.sort(gains)[-size:].sum()))
+        return best / self.total
+
+
+def _summed(keys: list[Array], values: list[Array]) -> tuple[Array, Array]:
+    distinct, (sums,) = sum_by_key(np.concatenate(keys), [np.concatenate(values)])
+    return distinct, sums

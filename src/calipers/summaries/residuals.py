@@ -1,0 +1,32 @@
+"""What each row of a regression contributes, in float64. Callers pass one block at a time."""
+
+import numpy as np
+
+from calipers.blocks import Array
+
+#: The terms whose joint moments the intervals of quotients need.
+PAIRS = (("squared", "truth"), ("error", "truth"), ("absolute", "size"))
+
+
+def residuals(truth: Array, pred: Array) -> Array:
+    """Prediction minus truth, without the wrap-around of small integers or the rounding of float32."""
+    if truth.dtype == pred.dtype and truth.dtype.kind in "iu" and truth.itemsize == 8:
+        # Integers beyond 2**53 differ by less than their floats can show.
+        gap = (np.maximum(pred, truth) - np.minimum(pred, truth)).view(np.uint64).astype(np.float64)
+        return gap * (1.0 - 2.0 * (pred < truth))  # type: ignore[no-any-return]
+    return np.subtract(pred, truth, dtype=np.float64)  # type: ignore[no-any-return]
+
+
+def regression_terms(truth: Array, pred: Array) -> dict[str, Array]:
+    error = residuals(truth, pred)
+    absolute, size = np.abs(error), np.abs(truth, dtype=np.float64)
+    # A zero truth leaves MAPE undefined, which its formula sees from the least size.
+    relative = absolute / (size + (size == 0))
+    return {
+        "error": error,
+        "absolute": absolute,
+        "squared": error * error,
+        "relative": relative,
+        "truth": truth,
+        "size": size,
+    }

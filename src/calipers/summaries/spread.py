@@ -1,0 +1,51 @@
+"""How far the true values lie from the best constant, under each way of measuring distance."""
+
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+
+from calipers.blocks import Array, dot, fill, map_blocks
+from calipers.summaries.ranking import Ranking
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean_distance: float  #: from the median
+    median_distance: float  #: from the median
+    relative_distance: float  #: from the median weighted by 1 / |truth|, which minimises it
+
+
+def spread_of(truths: Ranking) -> Spread:
+    size, total = len(truths.keys), truths.negatives
+    median = truths.quantiles([0.5])[0]
+
+    def values(block: slice) -> Array:
+        return truths.scores(block).astype(np.float64, copy=False)
+
+    def distance(centre: float, relative: bool) -> float:
+        def add(block: slice) -> float:
+            gaps = np.abs(values(block) - centre)
+            if relative:
+                return dot(gaps, closeness(block))
+            return float(gaps.sum()) if truths.plain else dot(gaps, truths.weights(block))
+
+        return sum(map_blocks(add, size)) / total
+
+    def closeness(block: slice) -> Array:
+        return (1 if truths.plain else truths.weights(block)) / np.abs(values(block))  # type: ignore[no-any-return]
+
+    blocks, masses = zip(*map_blocks(lambda block: (block, closeness(block).sum()), size), strict=True)
+    reached, relative = np.cumsum([0, *masses]), nan
+    if np.isfinite(reached[-1]):
+        index = max(int(reached.searchsorted(reached[-1] / 2)) - 1, 0)
+        within = (closeness(blocks[index]).cumsum() + reached[index]).searchsorted(reached[-1] / 2)
+        relative = distance(values(blocks[index]).take(within, mode="clip"), relative=True)
+
+    gaps = fill(np.empty(size), lambda block: np.abs(values(block) - median))
+    if truths.plain:
+        gaps.partition(size // 2)
+        middle = gaps[size // 2] if size % 2 else gaps[: size // 2].max() / 2 + gaps[size // 2] / 2
+    else:
+        middle = Ranking.build(gaps, None, truths.weight, truths.count).quantiles([0.5])[0]
+    return Spread(distance(median, relative=False), float(middle), relative)
