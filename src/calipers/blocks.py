@@ -21,6 +21,7 @@ BLOCK = 65_536
 #: Below this many values, starting a thread costs more than it saves.
 THREADED_FROM = 300_000
 MOST_THREADS = 8
+_DOT_PIECE = 8192
 
 _inside_worker = contextvars.ContextVar("inside_worker", default=False)
 
@@ -85,14 +86,32 @@ def fill(out: Array, compute: Callable[[slice], Array]) -> Array:
 def extremes(values: Array) -> tuple[Any, Any]:
     """The least and the greatest of a non-empty array; both are NaN if any value is."""
     if values.size <= BLOCK:
-        return values.min(), values.max()
-    ends = np.array(map_blocks(lambda b: (values[b].min(), values[b].max()), len(values), values.size // len(values)))
+        return _block_extremes(values)
+    flat = values.ravel("K") if values.flags.forc else values
+    ends = np.array(map_blocks(lambda block: _block_extremes(flat[block]), len(flat), flat.size // len(flat)))
     return ends.min(), ends.max()
 
 
+def _block_extremes(values: Array) -> tuple[Any, Any]:
+    # These searches start up faster than min and max do, and run as fast once the values are contiguous.
+    flat = values.ravel("K")
+    return flat[flat.argmin()], flat[flat.argmax()]
+
+
 def dot(left: Array, right: Array) -> float:
-    """An inner product. BLAS splits long ones among its own threads, which changes their rounding."""
-    return float(left @ right if len(left) <= 8192 else np.einsum("i,i->", left, right))
+    """An inner product."""
+    return float(dots(left, right))
+
+
+def dots(left: Array, right: Array) -> Any:
+    """Inner products along the last axis, in pieces: BLAS splits long ones among threads, changing their rounding."""
+    size = left.shape[-1]
+    if size <= _DOT_PIECE:
+        return left.dot(right) if left.ndim == 1 else np.vecdot(left, right)
+    whole = size - size % _DOT_PIECE
+    pieces = np.vecdot(*(side[..., :whole].reshape(*side.shape[:-1], -1, _DOT_PIECE) for side in (left, right)))
+    summed = np.add.reduce(pieces, -1)
+    return summed if whole == size else summed + dots(left[..., whole:], right[..., whole:])
 
 
 class cached(Generic[Result]):

@@ -36,7 +36,7 @@ def sort_with_order(keys: Array) -> tuple[Array, Array]:
     lost_bits = max(0, int(greatest - least).bit_length() + row_bits - 64)
 
     def pack(block: slice) -> Array:
-        words = (keys[block] - least).astype(np.uint64, copy=False)
+        words: Array = (keys[block] - least).astype(np.uint64, copy=False)
         words >>= lost_bits
         words <<= row_bits
         words |= np.arange(block.start, block.stop, dtype=np.uint64)
@@ -69,7 +69,7 @@ def _repair(ordered: Array, order: Array, least: np.integer, lost_bits: int) -> 
 def take(values: Array, order: Array) -> Array:
     """`values[order]`, in threads."""
     if not values.flags.c_contiguous:
-        return values[order]  # type: ignore[no-any-return]
+        return values[order]
     out = np.empty((len(order), *values.shape[1:]), values.dtype)
     # With mode="clip", NumPy writes straight into `out`.
     map_blocks(lambda block: values.take(order[block], axis=0, out=out[block], mode="clip"), len(order))

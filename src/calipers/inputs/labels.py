@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from calipers.blocks import Array, extremes, fill, map_blocks
+from calipers.blocks import BLOCK, Array, extremes, fill, map_blocks
 from calipers.sorting import run_lengths, run_starts, sort_with_order
 
 Label: TypeAlias = int | str
@@ -64,25 +65,35 @@ class Coded:
         present = occurring(self.codes, len(self.values))
         if present.all():
             return self
-        kept = [self.values[index] for index in present.nonzero()[0]]
+        kept = [self.values[index] for index in present.nonzero()[0].tolist()]
         return Coded(self.recoded(np.maximum(present.cumsum() - 1, 0), len(kept)), kept)
 
 
 def occurring(codes: Array, size: int) -> Array:
     """Which of the codes below `size` occur."""
     present = np.zeros(size, bool)
-    present[codes[: 4096 + 16 * size]] = True
-    if not present.all():  # the first rows usually settle it
-        map_blocks(lambda block: present.put(codes[block], True), len(codes))
+    head = 256 + 16 * size
+    present.put(codes[:head], True)
+    if len(codes) > head and np.count_nonzero(present) < size:  # the first rows usually settle it
+        absent = (~present).nonzero()[0].tolist()
+        if len(absent) <= 8 and codes.itemsize == 1:
+            present[absent] = [any(map_blocks(partial(_holds, codes, code), len(codes))) for code in absent]
+        else:
+            map_blocks(lambda block: present.__setitem__(codes[block].astype(np.intp), True), len(codes))
     return present
+
+
+def _holds(codes: Array, code: int, block: slice) -> bool:
+    return bool((codes[block] == code).any())
 
 
 def code_numbers(numbers: Array) -> Coded:
     """Code a one-dimensional numeric array without NaN. The values come as an ascending array."""
     if not len(numbers):
         return Coded(np.empty(0, np.uint8), numbers)  # type: ignore[arg-type]
-    least, greatest = extremes(numbers)
-    if numbers.dtype.kind == "f" and not (max(-least, greatest) < 2**53 and all_whole(numbers)):
+    least, greatest, low_bytes = _survey(numbers)
+    codes: Array
+    if numbers.dtype.kind == "f" and not (max(-float(least), float(greatest)) < 2**53 and all_whole(numbers)):
         values, codes = np.unique(numbers, return_inverse=True)
         return Coded(codes, values)  # type: ignore[arg-type]
     least, size = int(least), int(greatest) - int(least) + 1
@@ -91,21 +102,48 @@ def code_numbers(numbers: Array) -> Coded:
     def offsets(block: slice) -> Array:
         return np.subtract(numbers[block], least, dtype=wide, casting="unsafe") if least else numbers[block]
 
-    if size > min(max(_DENSE_RANGE, len(numbers)), 64 * len(numbers)):
-        ordered, order = sort_with_order(fill(np.empty(len(numbers), np.uint64), offsets))
-        starts = run_starts(ordered)
-        codes = np.empty(len(numbers), code_type(len(starts)))
-        codes[order] = np.repeat(np.arange(len(starts), dtype=codes.dtype), run_lengths(starts, len(numbers)))
-        return Coded(codes, numbers[order[starts]])  # type: ignore[arg-type]
-    if numbers.itemsize == 1 and not least:
-        codes = numbers.view(np.uint8)
+    if low_bytes is not None and size <= 256:
+        codes = low_bytes - np.uint8(least & 255) if least else low_bytes
+    elif size > min(max(_DENSE_RANGE, len(numbers)), 64 * len(numbers)):
+        return _code_scattered(numbers, fill(np.empty(len(numbers), np.uint64), offsets))
     else:
         codes = fill(np.empty(len(numbers), code_type(size)), offsets)
-    present = np.ones(size, bool) if size <= 2 else occurring(codes, size)
-    values = (present.nonzero()[0].astype(wide) + wide(least)).astype(numbers.dtype)
-    if len(values) < size:
-        codes = Coded(codes, ()).recoded(present.cumsum() - 1, len(values))
-    return Coded(codes, values)  # type: ignore[arg-type]
+    values = np.arange(size, dtype=wide)
+    if size > 2 and np.count_nonzero(present := occurring(codes, size)) < size:
+        values = values[present]
+        codes = codes >> 1 if size == 3 else Coded(codes, ()).recoded(present.cumsum() - 1, len(values))
+    values = values + wide(least) if least else values
+    return Coded(codes, values.astype(numbers.dtype, copy=False))  # type: ignore[arg-type]
+
+
+def _survey(numbers: Array) -> tuple[Any, Any, Array | None]:
+    """The extremes and, for integers that look few, each one's lowest byte, from one trip through memory."""
+    if numbers.dtype.kind == "f":
+        return *extremes(numbers), None
+    if numbers.itemsize == 1:
+        octets = numbers.view(np.uint8)
+        return *extremes(octets if numbers.dtype.kind == "b" else numbers), octets
+    least, greatest = extremes(numbers[:BLOCK] if len(numbers) <= BLOCK else numbers[:256])
+    if int(greatest) - int(least) >= 256:
+        return *((least, greatest) if len(numbers) <= BLOCK else extremes(numbers)), None
+    if len(numbers) <= BLOCK:
+        return least, greatest, numbers.astype(np.uint8)
+    low_bytes = np.empty(len(numbers), np.uint8)
+
+    def narrow(block: slice) -> tuple[Any, Any]:
+        low_bytes[block] = part = np.ascontiguousarray(numbers[block])
+        return extremes(part)
+
+    lows, highs = zip(*map_blocks(narrow, len(numbers)), strict=True)
+    return min(lows), max(highs), low_bytes
+
+
+def _code_scattered(numbers: Array, offsets: Array) -> Coded:
+    ordered, order = sort_with_order(offsets)
+    starts = run_starts(ordered)
+    codes = np.empty(len(numbers), code_type(len(starts)))
+    codes[order] = np.repeat(np.arange(len(starts), dtype=codes.dtype), run_lengths(starts, len(numbers)))
+    return Coded(codes, numbers[order[starts]])  # type: ignore[arg-type]
 
 
 def all_whole(numbers: Array) -> bool:
@@ -121,7 +159,7 @@ def all_whole(numbers: Array) -> bool:
 def code_text(text: Array) -> Coded:
     """Code a one-dimensional array of NumPy's fixed-width strings by sorting a hash of each."""
     text = np.ascontiguousarray(text)
-    units = text.view(np.uint32 if text.dtype.kind == "U" else np.uint8).reshape(len(text), -1)
+    units: Array = text.view(np.uint32 if text.dtype.kind == "U" else np.uint8).reshape(len(text), -1)
     factors = np.random.default_rng(0).integers(0, 2**63, units.shape[1], np.uint64) * 2 + 1
     hashes = fill(np.empty(len(text), np.uint64), lambda block: np.einsum("rk,k->r", units[block], factors))
     coded = _code_few(hashes) or code_numbers(hashes)

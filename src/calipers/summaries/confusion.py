@@ -35,17 +35,46 @@ def count_pairs(truth: Array, pred: Array, classes: int, masses: Sequence[Array 
         if classes == 2 and len(masses) == 1 and masses[0] is None:
             hits, positives, flagged = (np.count_nonzero(x) for x in (actual & predicted, actual, predicted))
             return [np.array([len(actual) - positives - flagged + hits, flagged - hits, positives - hits, hits])]
-        cells = _cell_numbers(actual, predicted, classes, np.intp)
+        cells = _cell_numbers(actual, predicted, classes, np.uint8 if classes <= 15 else np.intp)
         return [np.bincount(cells, None if mass is None else mass[block], classes**2) for mass in masses]
 
-    parts = map_blocks(tally, len(truth))
-    return np.array(parts[0] if len(parts) == 1 else np.sum(parts, axis=0)).reshape(-1, classes, classes)
+    # A table for each block would outweigh the rows when there are many classes.
+    parts = map_blocks(tally, len(truth)) if classes**2 <= BLOCK // 4 else [tally(slice(None))]
+    sums = parts[0] if len(parts) == 1 else np.sum(parts, axis=0)
+    return np.asarray(sums[0] if len(sums) == 1 else sums).reshape(-1, classes, classes)
+
+
+def class_margins(truth: Array, pred: Array, classes: int, weight: Array | None = None) -> Array:
+    """Each class against the rest, 4 x classes, in memory that grows with the classes and not with their square."""
+    if classes == 2:
+        return count_pairs(truth, pred, 2, (weight,)).take([[0, 3], [2, 1], [1, 2], [3, 0]]).astype(np.float64)
+    margins = np.empty((4, classes))
+    if classes**2 <= min(BLOCK // 4, len(truth) + 256):
+        table = count_pairs(truth, pred, classes, (weight,))[0]
+        margins[TP] = table.diagonal()
+        table.flat[:: classes + 1] = 0
+        margins[FP], margins[FN] = table.sum(axis=0), table.sum(axis=1)
+    else:
+
+        def tally(block: slice) -> list[Array]:
+            wrong, mass = truth[block] != pred[block], None if weight is None else weight[block]
+            return [np.bincount(_cell_numbers(side[block], wrong, 2, np.intp), mass, 2 * classes) for side in sides]
+
+        sides = truth, pred
+        parts = map_blocks(tally, len(truth)) if classes <= BLOCK // 16 else [tally(slice(None))]
+        by_truth, by_pred = np.sum(parts, axis=0)
+        margins[TP], margins[FP], margins[FN] = by_truth[::2], by_pred[1::2], by_truth[1::2]
+    tp, fp, fn = margins[:3]
+    actual, predicted = tp + fn, tp + fp
+    # Of two equal sums, take the one that is exactly 0 when a side holds one class, however the weights round.
+    margins[TN] = np.where(fp == 0, actual.sum() - actual, predicted.sum() - predicted - fn)
+    return margins
 
 
 def _cell_numbers(truth: Array, pred: Array, classes: int, dtype: type[np.integer]) -> Array:
     cells = np.multiply(truth, classes, dtype=dtype, casting="unsafe")
     np.add(cells, pred, out=cells, dtype=dtype, casting="unsafe")
-    return cells  # type: ignore[no-any-return]
+    return cells
 
 
 @dataclass(frozen=True, eq=False)

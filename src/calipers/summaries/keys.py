@@ -6,7 +6,7 @@ import numpy as np
 
 from calipers.blocks import Array, extremes, map_blocks
 
-_UNSIGNED = {4: np.uint32, 8: np.uint64}
+_UNSIGNED: dict[int, type[np.unsignedinteger]] = {4: np.uint32, 8: np.uint64}
 _SIGNED = {4: np.int32, 8: np.int64}
 _EXACT_INTEGERS = 2**53
 MANTISSA_BITS = 52
@@ -113,4 +113,4 @@ def round_down(values: Array, dropped_bits: int, probabilities: bool = False) ->
     bits &= -(1 << dropped_bits)
     rounded = bits.view(np.float64)
     rounded += origin
-    return rounded.astype(values.dtype, copy=False) if values.dtype.kind == "f" else rounded  # type: ignore[no-any-return]
+    return rounded.astype(values.dtype, copy=False) if values.dtype.kind == "f" else rounded

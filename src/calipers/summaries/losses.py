@@ -13,7 +13,7 @@ def sigmoid(logits: Array) -> Array:
     odds_against = np.negative(logits, dtype=np.float64)
     np.exp(np.minimum(odds_against, 709.0, out=odds_against), out=odds_against)
     odds_against += 1
-    return np.reciprocal(odds_against, out=odds_against)  # type: ignore[no-any-return]
+    return np.reciprocal(odds_against, out=odds_against)
 
 
 def logit(proba: Array) -> Array:
@@ -36,7 +36,7 @@ def log_softmax(logits: Array) -> Array:
 def chance_of_truth(positive: Array, proba: Array) -> Array:
     """The probability given to what happened, from the positive class's."""
     chance = np.subtract(~positive, proba, dtype=np.float64)
-    return np.abs(chance, out=chance)  # type: ignore[no-any-return]
+    return np.abs(chance, out=chance)
 
 
 def surprise(chance: Array) -> Array:
@@ -60,7 +60,7 @@ def capped(loss: Array) -> Array:
 
 def of_truth(truth: Array, matrix: Array) -> Array:
     """Each row's entry in its true class's column."""
-    return matrix[np.arange(len(truth)), truth]  # type: ignore[no-any-return]
+    return matrix[np.arange(len(truth)), truth]
 
 
 def squared_miss(truth: Array, proba: Array) -> Array:

@@ -239,7 +239,7 @@ class Ranking:
                 return int(np.ceil(weight)) - 1 if side == "left" else int(weight)
             index = min(bisect_left(reached, weight), len(self.spans) - 1)
             within = self.weights(self.spans[index]).cumsum() + (reached[index - 1] if index else 0)
-            return int(self.spans[index].start + within.searchsorted(weight, side))  # type: ignore[call-overload]
+            return int(self.spans[index].start + within.searchsorted(weight, side))
 
         places = [(locate(total * s - slack, "left"), locate(total * s + slack, "right")) for s in shares]
         ends = self.scores(np.clip(places, 0, len(self.keys) - 1)).astype(np.float64)

@@ -1,0 +1,190 @@
+"""Curves over the thresholds of a binary score. A row is called positive when its score reaches the threshold.
+
+`pos_label` may be left out when the classes are 0 and 1, or -1 and 1. Rows of weight 0 add no threshold.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from calipers.blocks import Array, extremes, fill, map_threads
+from calipers.errors import InputError, listed
+from calipers.metrics.numeric import ArrayLike, check_finite, check_rows, read_vector, read_weights, without_weightless
+from calipers.metrics.options import InputTypeError, check_flag
+from calipers.metrics.targets import Target, read_target, usual_positive
+from calipers.metrics.warning import warn_undefined
+from calipers.summaries.ranking import Ranking
+from calipers.summaries.staircase import Staircase, staircase
+from calipers.summaries.totals import sum_rows
+
+
+def _read(y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Target, Array, Array | None]:
+    truth, scores = read_target(y_true), read_vector(y_score, "y_score")
+    if truth.multilabel:
+        raise InputError("a curve needs one class for each row, but `y_true` is a matrix of labels.")
+    check_rows("y_score", len(scores), truth.rows)
+    check_finite(scores, "y_score")
+    return truth, scores, read_weights(sample_weight, len(scores))
+
+
+def _climb(truth: Target, scores: Array, weight: Array | None, pos_label: Any) -> Staircase:
+    positive = truth.is_class(usual_positive(truth.classes) if pos_label is None else pos_label)
+    weight, scores, positive = without_weightless(weight, scores, positive)
+    fp, tp, thresholds = staircase(Ranking.build(scores, positive, weight))
+    return Staircase(fp, tp, thresholds.astype(scores.dtype, copy=False))
+
+
+def _thinned(stairs: Staircase, matters: Callable[[Array, Array], Array]) -> Staircase:
+    """The two ends, and the points between them for which `matters`, given their neighbours too, is true."""
+    if len(stairs.fp) <= 2:
+        return stairs
+    keep = np.ones(len(stairs.fp), bool)
+    fill(keep[1:-1], lambda b: matters(stairs.fp[b.start : b.stop + 2], stairs.tp[b.start : b.stop + 2]))
+    return Staircase(*map_threads(lambda values: values.compress(keep), stairs, len(keep)))
+
+
+def _bends(fp: Array, tp: Array) -> Array:
+    run, rise = fp[1:] - fp[:-1], tp[1:] - tp[:-1]
+    return np.asarray((run[1:] != run[:-1]) | (rise[1:] != rise[:-1]))
+
+
+def _gains_positives(fp: Array, tp: Array) -> Array:
+    changes = tp[1:] != tp[:-1]
+    return np.asarray(changes[1:] | changes[:-1])
+
+
+def _from_origin(stairs: Staircase) -> Staircase:
+    """With a first point, at an infinite threshold, that calls nothing positive."""
+    return Staircase(*(np.concatenate([[first], rest]) for first, rest in zip((0.0, 0.0, np.inf), stairs, strict=True)))
+
+
+def confusion_matrix_at_thresholds(
+    y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike | None = None
+) -> tuple[Array, Array, Array, Array, Array]:
+    """TN, FP, FN and TP at each distinct score, and those scores, highest first."""
+    fp, tp, thresholds = _climb(*_read(y_true, y_score, sample_weight), pos_label)
+    return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+
+
+def roc_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = True,
+) -> tuple[Array, Array, Array]:
+    """False positive rates, true positive rates and thresholds, from an infinite threshold down.
+
+    `drop_intermediate` leaves out the points midway along a straight stretch.
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    stairs = _climb(*_read(y_true, y_score, sample_weight), pos_label)
+    fp, tp, thresholds = _from_origin(_thinned(stairs, _bends) if drop_intermediate else stairs)
+    for reached, side in ((fp, "negative"), (tp, "positive")):
+        if reached[-1] <= 0:
+            warn_undefined(f"there are no {side} examples, so their rate is NaN along the ROC curve.")
+        reached /= reached[-1] if reached[-1] > 0 else np.nan
+    return fp, tp, thresholds
+
+
+def precision_recall_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> tuple[Array, Array, Array]:
+    """Precisions, recalls and thresholds, lowest threshold first. A last point, (1, 0), has no threshold.
+
+    `drop_intermediate` leaves out the points with the same recall as both their neighbours.
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    stairs = _climb(*_read(y_true, y_score, sample_weight), pos_label)
+    fp, tp, thresholds = (
+        values[::-1] for values in (_thinned(stairs, _gains_positives) if drop_intermediate else stairs)
+    )
+    precision, recall = np.empty(len(tp) + 1), np.empty(len(tp) + 1)
+    precision[-1], recall[-1] = 1, 0
+
+    def precision_at(block: slice) -> Array:
+        flagged = tp[block] + fp[block]
+        flagged[flagged == 0] = np.inf  # only signed weights can cancel
+        return np.divide(tp[block], flagged, out=flagged)  # type: ignore[no-any-return]
+
+    fill(precision[:-1], precision_at)
+    if tp[0]:
+        np.divide(tp, tp[0], out=recall[:-1])
+    else:
+        warn_undefined("there are no positive examples, so recall counts as 1 at every threshold.")
+        recall[:-1] = 1
+    return precision, recall, thresholds
+
+
+def det_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> tuple[Array, Array, Array]:
+    """False positive rates, false negative rates and rising thresholds, from missing nothing to no false alarm.
+
+    `drop_intermediate` leaves out the points with the same false negative rate as both their neighbours.
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    truth, scores, weight = _read(y_true, y_score, sample_weight)
+    stairs = _from_origin(_climb(truth, scores, weight, pos_label))
+    fp, tp, thresholds = _thinned(stairs, _gains_positives) if drop_intermediate else stairs
+    negatives, positives = fp[-1], tp[-1]
+    if len(truth.classes) != 2 or not (negatives and positives):
+        found = listed(truth.classes.tolist())
+        raise InputError(f"a DET curve needs examples of one positive and one negative class; `y_true` holds {found}.")
+    span = slice(int(fp.searchsorted(0, "right")) - 1, int(tp.searchsorted(positives)) + 1)
+    return (fp[span] / negatives)[::-1], ((positives - tp[span]) / positives)[::-1], thresholds[span][::-1]
+
+
+def metric_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metric_func: Callable[..., Any],
+    *,
+    sample_weight: ArrayLike | None = None,
+    metric_params: Mapping[str, Any] | None = None,
+) -> tuple[Array, Array]:
+    """`metric_func(y_true, y_score >= threshold, **metric_params)` at each distinct score, and those, highest first."""
+    if not callable(metric_func):
+        raise InputTypeError("`metric_func` must be a function of the true and the predicted labels.")
+    truth, scores, weight = _read(y_true, y_score, sample_weight)
+    # Wide integers, since the caller's function may do arithmetic on them.
+    classes = truth.classes.astype(np.int64) if truth.classes.dtype == np.uint8 else truth.classes
+    weight, scores, actual = without_weightless(weight, scores, classes[truth.codes])
+    options = {**(metric_params or {}), **({} if weight is None else {"sample_weight": weight})}
+    thresholds = staircase(Ranking.build(scores)).thresholds.astype(scores.dtype, copy=False)
+    values = [metric_func(actual, (scores >= threshold).astype(np.int32), **options) for threshold in thresholds]
+    return np.array(values), thresholds
+
+
+@np.errstate(all="ignore")
+def auc(x: ArrayLike, y: ArrayLike) -> float:
+    """The area under any curve by the trapezoidal rule. `x` must never turn back."""
+    across, up = read_vector(x, "x"), read_vector(y, "y")
+    check_rows("y", len(up), len(across), "x")
+    if len(across) < 2:
+        raise InputError("an area needs at least 2 points, but `x` has 1.")
+    steps = []
+
+    def doubled_area(block: slice) -> Array:
+        following = slice(block.start + 1, block.stop + 1)
+        width: Array = np.subtract(across[following], across[block], dtype=np.float64)
+        steps.append(extremes(width))
+        width *= np.add(up[following], up[block], dtype=np.float64)
+        return width
+
+    area, _ = sum_rows(doubled_area, len(across) - 1, None)
+    falls, rises = any(least < 0 for least, _ in steps), any(greatest > 0 for _, greatest in steps)
+    if falls and rises:
+        raise InputError("`x` both rises and falls. Sort the points by `x`.")
+    return float(area) / (-2 if falls else 2)

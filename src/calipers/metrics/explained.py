@@ -1,0 +1,110 @@
+"""The share of a constant prediction's loss that a regression removes. 1 is best, and 0 is no better than a constant.
+
+A constant truth leaves the share undefined: it is then 1 for perfect predictions and 0 for any others, or with
+`force_finite=False` NaN and -inf.
+"""
+
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas.variants import half_deviance
+from calipers.metrics.numeric import ArrayLike
+from calipers.metrics.options import check_flag
+from calipers.metrics.outputs import Outputs, PerOutput, averaged
+from calipers.metrics.regression import pinball_loss, tweedie_deviance
+from calipers.metrics.warning import has_one_row
+from calipers.summaries.quantile import quantile
+from calipers.summaries.residuals import residuals
+
+
+def _truth(truth: Array, pred: Array) -> Array:
+    return truth.astype(np.float64, copy=False)
+
+
+@np.errstate(all="ignore")
+def _explained(loss: PerOutput, baseline: PerOutput, multioutput: ArrayLike, force_finite: bool = True) -> Any:
+    share = 1 - np.divide(loss, baseline)
+    if force_finite and np.count_nonzero(baseline) < np.size(baseline):
+        share = np.where(baseline == 0, loss == 0, share)
+    return averaged(share, multioutput)
+
+
+def _of_variance(outputs: Outputs, loss: PerOutput, multioutput: ArrayLike, force_finite: bool) -> Any:
+    check_flag("force_finite", force_finite)
+    _, variance = outputs.mean_and_variance(_truth)
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        multioutput = variance if np.size(variance) > 1 and variance.any() else None
+    return _explained(loss, variance, "uniform_average" if multioutput is None else multioutput, force_finite)
+
+
+def r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """1 - MSE / variance of the truth. `multioutput` may also be "variance_weighted"."""
+    outputs = Outputs.read(y_true, y_pred, sample_weight)
+    loss = outputs.mean(residuals, squared=True)
+    return nan if has_one_row(len(outputs.truth), "R²") else _of_variance(outputs, loss, multioutput, force_finite)
+
+
+def explained_variance_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """R² after forgiving a constant offset. `multioutput` may also be "variance_weighted"."""
+    outputs = Outputs.read(y_true, y_pred, sample_weight)
+    return _of_variance(outputs, outputs.mean_and_variance(residuals)[1], multioutput, force_finite)
+
+
+def d2_tweedie_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None, power: float = 0
+) -> float:
+    """The share of the mean's Tweedie deviance that the model removes. With a `power` of 0 it is R²."""
+    outputs = Outputs.read(y_true, y_pred, sample_weight)
+    loss = tweedie_deviance(outputs, power)
+    if has_one_row(len(outputs.truth)):
+        return nan
+    mean, baseline = outputs.mean_and_variance(_truth)
+    if power and baseline:
+        baseline = 2 * outputs.mean(lambda truth, pred: half_deviance(_truth(truth, pred), mean, float(power)))
+    return float(_explained(loss, baseline, "uniform_average"))
+
+
+def d2_pinball_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    alpha: float = 0.5,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """The share of the `alpha` quantile's pinball loss that the model removes."""
+    outputs = Outputs.read(y_true, y_pred, sample_weight, signed=False)
+    loss = pinball_loss(outputs, alpha)
+    if has_one_row(len(outputs.truth)):
+        return nan
+    best = [quantile(column.truth.astype(np.float64), alpha, outputs.weight) for column in outputs.columns()]
+    baseline = pinball_loss(outputs._replace(pred=np.broadcast_to(best, outputs.truth.shape)), alpha)
+    return _explained(loss, baseline, multioutput)
+
+
+def d2_absolute_error_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """The share of the median's absolute error that the model removes."""
+    return d2_pinball_score(y_true, y_pred, sample_weight=sample_weight, multioutput=multioutput)

@@ -1,0 +1,75 @@
+"""Weighted sums of per-row terms, for callers that want a mean without its interval.
+
+A term's last axis runs over the rows of one block; a first axis, if there is one, over outputs.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from calipers.blocks import Array, dots, map_blocks
+
+Term: TypeAlias = Callable[[slice], Array]
+
+#: A variance may lose this factor of its precision to cancellation before it is computed again.
+_CANCELLATION = 1000
+
+
+def _total(values: Array, weight: Array | None) -> Any:
+    if weight is not None:
+        return dots(values.astype(np.float64, copy=False), weight)
+    return np.count_nonzero(values) if values.dtype.kind == "b" else np.add.reduce(values, -1)
+
+
+def _total_square(values: Array, weight: Array | None) -> Any:
+    return dots(values, values if weight is None else values * weight)
+
+
+def sum_rows(term: Term, rows: int, weight: Array | None, width: int = 1, squared: bool = False) -> tuple[Any, float]:
+    """The weighted sum of a term, or of its square, and the summed weight."""
+    total = _total_square if squared else _total
+    if weight is None:
+        parts = map_blocks(lambda block: total(term(block), None), rows, width)
+        return parts[0] if len(parts) == 1 else sum(parts), rows
+    pairs = map_blocks(lambda block: (total(term(block), weight[block]), weight[block].sum()), rows, width)
+    return sum(part for part, _ in pairs), float(sum(mass for _, mass in pairs))
+
+
+def mean_rows(term: Term, rows: int, weight: Array | None, width: int = 1, squared: bool = False) -> Any:
+    """The weighted mean of a term, or of its square."""
+    summed, mass = sum_rows(term, rows, weight, width, squared)
+    return summed / mass
+
+
+def mean_and_variance(term: Term, rows: int, weight: Array | None, width: int = 1) -> tuple[Any, Any]:
+    """Both are exact for a constant, because the sums are taken about one of the term's own values."""
+
+    def about(origin: Array) -> tuple[Any, Any]:
+        def sums(block: slice) -> tuple[Any, Any, Any]:
+            distance, mass = term(block) - origin, None if weight is None else weight[block]
+            return (
+                _total(distance, mass),
+                _total_square(distance, mass),
+                distance.shape[-1] if mass is None else mass.sum(),
+            )
+
+        first, second, mass = map(sum, zip(*map_blocks(sums, rows, width), strict=True))
+        return first / mass, second / mass
+
+    row = 0 if weight is None or weight[0] else int(weight.argmax())
+    origin = term(slice(row, row + 1))
+    shift, square = about(origin)
+    if np.count_nonzero(square > _CANCELLATION * (square - shift * shift)):
+        origin = origin + shift[..., None]
+        shift, square = about(origin)
+    return origin[..., 0] + shift, square - shift * shift
+
+
+def class_totals(codes: Array, classes: int, weight: Array | None) -> Array:
+    """The weight of each class."""
+    if classes == 2 and weight is None:
+        ones = np.count_nonzero(codes)
+        return np.array([len(codes) - ones, ones])
+    parts = map_blocks(lambda b: np.bincount(codes[b], None if weight is None else weight[b], classes), len(codes))
+    return np.asarray(sum(parts))
