@@ -89,7 +89,7 @@ def peer_calls(name, rows):
         "average_precision_score": {
             "torchmetrics": lambda: torch_classes.binary_average_precision(tp, ty),
             "rapidstats": lambda: rapid.average_precision(sy, sp),
-            "polars-ds": lambda: frame.select(pds.query_binary_metrics("y", "p")).item()["average_precision"],
+            "polars-ds": lambda: frame.select(pds.query_binary_metrics("y", "p")).item()["avg_precision"],
             "scors": lambda: scors.average_precision(octets, p),
         },
         "f1_score": {
@@ -275,7 +275,9 @@ def families():
 
 
 def measure(case, name, options, inputs, weight):
-    """The seconds and peak bytes of both libraries; None if the function takes no weights."""
+    """The seconds and peak bytes of both libraries; None where scikit-learn does not take the input."""
+    if name == "average_precision_score" and case.endswith("class scores, lists"):
+        return None
     if weight is not None and (name == "max_error" or options.get("multi_class") == "ovo"):
         return None
     options = options if weight is None else {**options, "sample_weight": weight}

@@ -23,6 +23,10 @@ THREADED_FROM = 300_000
 MOST_THREADS = 8
 _DOT_PIECE = 8192
 
+# Freeing one large block, never touched, is how glibc learns to keep smaller ones for reuse. Until then it returns
+# each block's temporaries to the system and faults them in again, which doubles the time of a call.
+np.empty(16 << 20, np.uint8)
+
 _inside_worker = contextvars.ContextVar("inside_worker", default=False)
 
 
@@ -39,7 +43,7 @@ def thread_count(size: int) -> int:
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int) -> list[Result]:
     """`work` on each item, each thread taking a contiguous span. `size` is the number of values in the whole job."""
-    threads = min(thread_count(size), len(items))
+    threads = 1 if len(items) == 1 else min(thread_count(size), len(items))
     if threads <= 1:
         return [work(item) for item in items]
     results: list[list[Result]] = [[] for _ in range(threads)]
@@ -67,9 +71,9 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int
 
 def map_blocks(work: Callable[[slice], Result], rows: int, width: int = 1) -> list[Result]:
     """`work` on each block of `rows` rows that are `width` values wide. No rows give one empty block."""
-    step = max(BLOCK // width, 64)
-    if rows <= step:
+    if rows * width <= BLOCK or rows <= 64:
         return [work(slice(0, rows))]
+    step = max(BLOCK // width, 64)
     return map_threads(work, [slice(start, min(start + step, rows)) for start in range(0, rows, step)], rows * width)
 
 
@@ -92,6 +96,11 @@ def extremes(values: Array) -> tuple[Any, Any]:
     return ends.min(), ends.max()
 
 
+def greatest_of(values: Array) -> Any:
+    """The maximum of a non-empty vector, with less overhead than `max`."""
+    return values[values.argmax()] if values.flags.c_contiguous else values.max()
+
+
 def _block_extremes(values: Array) -> tuple[Any, Any]:
     # These searches start up faster than min and max do, and run as fast once the values are contiguous.
     flat = values.ravel("K")
@@ -100,7 +109,7 @@ def _block_extremes(values: Array) -> tuple[Any, Any]:
 
 def dot(left: Array, right: Array) -> float:
     """An inner product."""
-    return float(dots(left, right))
+    return float(left.dot(right) if len(left) <= _DOT_PIECE else dots(left, right))
 
 
 def dots(left: Array, right: Array) -> Any:

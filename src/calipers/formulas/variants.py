@@ -37,8 +37,10 @@ def standardised_area(area: Any, most_fpr: float) -> Any:
 
 
 def pinball(error: Array, alpha: float) -> Array:
-    """Each row's quantile loss, from prediction minus truth."""
-    return np.maximum(error * (1 - alpha), error * -alpha)
+    """Each row's quantile loss, written over `error`, which is prediction minus truth."""
+    too_high = error * (1 - alpha)
+    error *= -alpha
+    return np.maximum(too_high, error, out=error)
 
 
 def half_deviance(truth: Array, pred: Array, power: float) -> Array:
@@ -49,9 +51,8 @@ def half_deviance(truth: Array, pred: Array, power: float) -> Array:
         term *= truth
         term += pred - truth
     elif power == 2:
-        term = np.log(ratio)
-        ratio -= 1
-        np.subtract(ratio, term, out=term)
+        term = ratio - 1
+        term -= np.log(ratio, out=ratio)
     else:
         term = (ratio.clip(0, None) if power < 0 else ratio) ** (2 - power)
         term -= 1

@@ -105,7 +105,7 @@ def code_numbers(numbers: Array) -> Coded:
     if low_bytes is not None and size <= 256:
         codes = low_bytes - np.uint8(least & 255) if least else low_bytes
     elif size > min(max(_DENSE_RANGE, len(numbers)), 64 * len(numbers)):
-        return _code_scattered(numbers, fill(np.empty(len(numbers), np.uint64), offsets))
+        return _code_few(numbers) or _code_scattered(numbers, fill(np.empty(len(numbers), np.uint64), offsets))
     else:
         codes = fill(np.empty(len(numbers), code_type(size)), offsets)
     values = np.arange(size, dtype=wide)
@@ -123,11 +123,11 @@ def _survey(numbers: Array) -> tuple[Any, Any, Array | None]:
     if numbers.itemsize == 1:
         octets = numbers.view(np.uint8)
         return *extremes(octets if numbers.dtype.kind == "b" else numbers), octets
-    least, greatest = extremes(numbers[:BLOCK] if len(numbers) <= BLOCK else numbers[:256])
-    if int(greatest) - int(least) >= 256:
-        return *((least, greatest) if len(numbers) <= BLOCK else extremes(numbers)), None
     if len(numbers) <= BLOCK:
-        return least, greatest, numbers.astype(np.uint8)
+        return *extremes(numbers), numbers.astype(np.uint8)
+    least, greatest = extremes(numbers[:256])
+    if int(greatest) - int(least) >= 256:
+        return *extremes(numbers), None
     low_bytes = np.empty(len(numbers), np.uint8)
 
     def narrow(block: slice) -> tuple[Any, Any]:
@@ -136,6 +136,49 @@ def _survey(numbers: Array) -> tuple[Any, Any, Array | None]:
 
     lows, highs = zip(*map_blocks(narrow, len(numbers)), strict=True)
     return min(lows), max(highs), low_bytes
+
+
+def _code_few(numbers: Array) -> Coded | None:
+    """Code whole numbers through a collision-free hash table, if a sample and what it missed hold few values."""
+    if len(numbers) <= 2048:
+        values = _distinct(numbers)
+        return Coded(values.searchsorted(numbers).astype(code_type(len(values))), values)  # type: ignore[arg-type]
+    values = _distinct(numbers[:: len(numbers) // 1024 | 1])
+    codes = np.empty(len(numbers), np.uint8)
+
+    def slots(part: Array) -> Array:
+        mixed: Array = part.astype(np.int64).view(np.uint64)
+        mixed *= factor
+        mixed >>= 48
+        return mixed.view(np.int64)
+
+    def look_up(block: slice) -> Array:
+        part = numbers[block]
+        codes[block] = found = table.take(slots(part))
+        return part.compress(values.take(found) != part)
+
+    for factor in _odd_factors(4):  # noqa: B007
+        if len(values) > 256:
+            break
+        table = np.zeros(1 << 16, np.uint8)
+        table[slots(values)] = np.arange(len(values))
+        if (table[slots(values)] == np.arange(len(values))).all():
+            missed = np.concatenate(map_blocks(look_up, len(numbers)))
+            if not len(missed):
+                return Coded(codes, values)  # type: ignore[arg-type]
+            values = _distinct(np.concatenate([values, missed]))
+    return None
+
+
+def _odd_factors(count: int) -> Array:
+    """Fixed odd multipliers that scatter bits well."""
+    mixed = np.arange(1, count + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
+    return (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9 | 1
+
+
+def _distinct(numbers: Array) -> Array:
+    ordered = np.sort(numbers)
+    return ordered[run_starts(ordered)]
 
 
 def _code_scattered(numbers: Array, offsets: Array) -> Coded:
@@ -160,9 +203,9 @@ def code_text(text: Array) -> Coded:
     """Code a one-dimensional array of NumPy's fixed-width strings by sorting a hash of each."""
     text = np.ascontiguousarray(text)
     units: Array = text.view(np.uint32 if text.dtype.kind == "U" else np.uint8).reshape(len(text), -1)
-    factors = np.random.default_rng(0).integers(0, 2**63, units.shape[1], np.uint64) * 2 + 1
+    factors = _odd_factors(units.shape[1])
     hashes = fill(np.empty(len(text), np.uint64), lambda block: np.einsum("rk,k->r", units[block], factors))
-    coded = _code_few(hashes) or code_numbers(hashes)
+    coded = code_numbers(hashes)
     examples = np.empty(len(coded.values), np.intp)
     examples[coded.codes] = np.arange(len(text))
     distinct = units[examples]
@@ -170,17 +213,6 @@ def code_text(text: Array) -> Coded:
         return Coded(coded.codes, text[examples].tolist())
     values, codes = np.unique(text, return_inverse=True)  # two labels share a hash
     return Coded(codes, values.tolist())
-
-
-def _code_few(hashes: Array) -> Coded | None:
-    """Code hashes by their top bits alone, when there are so few that those differ."""
-    seen = np.unique(hashes[:: max(1, len(hashes) // 1024)])
-    if len(seen) > 64:
-        return None
-    coded = code_numbers((hashes >> 48).astype(np.uint16))
-    full = np.empty(len(coded.values), np.uint64)
-    full[coded.codes] = hashes
-    return coded if (full.take(coded.codes) == hashes).all() else None
 
 
 def code_objects(items: Sequence[Any]) -> Coded:

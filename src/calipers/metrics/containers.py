@@ -1,6 +1,7 @@
 """Whatever holds an argument's values, opened by the reader that `evaluate` uses."""
 
 import struct
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,9 @@ def unpack(values: Any, name: str) -> Array | Coded:
     """A vector or matrix of numbers, or coded text. It has rows and no nulls, but floats may be NaN."""
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype in _READY and len(values):
         return values
-    if type(values) is list and values and type(values[0]) is float and (floats := _pack_floats(values)) is not None:
-        return floats
-    found = read(values, f"`{name}`")
+    if type(values) is list and values and (packed := _pack_list(values)) is not None:
+        return packed
+    found = read(_plain_frame(values), f"`{name}`")
     if not len(found.data):
         raise InputError(f"`{name}` is empty.")
     if found.absent is not None:
@@ -43,16 +44,31 @@ def unpack(values: Any, name: str) -> Array | Coded:
 _READY = frozenset(map(np.dtype, ("float64", "float32", "int64", "int32", "uint8", "bool")))
 
 
-def _pack_floats(items: list[Any]) -> Array | None:
-    """Three times as fast as NumPy, which first inspects every item. None if some item is not a number."""
-    floats = np.empty(len(items))
+def _plain_frame(values: Any) -> Any:
+    """A Polars frame of complete numbers converts faster by itself than column by column through Arrow."""
+    if type(values).__name__ == "DataFrame" and type(values).__module__.startswith("polars"):
+        kinds = set(values.dtypes)
+        if len(kinds) == 1 and ((kind := kinds.pop()).is_float() or kind.is_integer()):
+            return values.to_numpy()  # a null becomes NaN, which is refused later
+    return values
+
+
+def _pack_list(items: list[Any]) -> Array | None:
+    """Floats, or rows of floats or of small whole numbers, without NumPy's first pass to inspect every item."""
+    first = items[0]
     try:
-        for start in range(0, len(items), _LIST_PIECE):
-            piece = items[start : start + _LIST_PIECE]
-            struct.Struct(f"{len(piece)}d").pack_into(floats.data, 8 * start, *piece)
-    except struct.error:
-        return None
-    return floats
+        if type(first) is float:
+            pieces = (items[start : start + _LIST_PIECE] for start in range(0, len(items), _LIST_PIECE))
+            return np.frombuffer(b"".join([struct.Struct(f"{len(piece)}d").pack(*piece) for piece in pieces]))
+        if type(first) is list and len(first) > 1 and set(map(len, items)) == {len(first)}:
+            if type(first[0]) is int:
+                return np.frombuffer(bytearray(chain.from_iterable(items)), np.uint8).reshape(len(items), -1)
+            if type(first[0]) is float:
+                row = struct.Struct(f"{len(first)}d")
+                return np.frombuffer(b"".join(starmap(row.pack, items))).reshape(len(items), -1)
+    except (struct.error, TypeError, ValueError):
+        pass  # the general reader takes the rest, or says what is wrong
+    return None
 
 
 def column_names(values: Any) -> list[Any] | None:

@@ -34,7 +34,6 @@ def hinge_loss(
     class's lead over its best rival (Crammer and Singer).
     """
     truth, decision = _read(y_true, pred_decision, "pred_decision")
-    check_finite(decision, "pred_decision")
     weight, truth = read_weights(sample_weight, len(decision)), with_labels(truth, labels, unsorted="accept")
     if decision.ndim == 1 and len(truth.classes) == 1:
         codes = truth.is_class(1)
@@ -43,6 +42,8 @@ def hinge_loss(
 
     def shortfall(block: slice) -> Array:
         scores, own = decision[block].astype(np.float64, order="C"), codes[block]
+        if not np.isfinite(scores).all():
+            check_finite(decision, "pred_decision")
         if scores.ndim == 1:
             scores *= 1 - 2 * own.astype(np.int8)
             scores += 1

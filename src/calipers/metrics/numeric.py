@@ -38,11 +38,11 @@ def read_vector(values: ArrayLike, name: str) -> Array:
 
 def finite_extremes(array: Array, name: str) -> tuple[float, float]:
     """The least and greatest value, after checking that all are finite."""
-    least, greatest = map(float, extremes(array))
+    least, greatest = extremes(array)
     if not (isfinite(least) and isfinite(greatest)):
         refuse_rows(np.isnan(array), name, "missing or NaN")
         refuse_rows(np.isinf(array), name, "at infinity")
-    return least, greatest
+    return float(least), float(greatest)
 
 
 def check_finite(array: Array, name: str) -> None:

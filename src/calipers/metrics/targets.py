@@ -15,7 +15,7 @@ from calipers.metrics.options import InputTypeError
 class Target(NamedTuple):
     """One class for each row, or several labels."""
 
-    codes: Any  #: each row's position in `classes`; or for several labels, a boolean or CSR matrix
+    codes: Any  #: each row's position in `classes`; or for several labels, a boolean matrix or a CSR matrix of ones
     classes: Array  #: in ascending order, text as objects; or the matrix's column numbers
 
     @property
@@ -29,7 +29,7 @@ class Target(NamedTuple):
     def dense(self, block: slice = slice(None)) -> Array:
         """Rows of the label matrix, as booleans."""
         matrix = self.codes[block]
-        return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+        return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.astype(bool).toarray())
 
     def is_class(self, label: Any) -> Array:
         """Which rows have this label. None have one that is not among the classes."""
@@ -114,9 +114,7 @@ def _sparse_matrix(given: Any, name: str) -> Target:
         matrix.eliminate_zeros()
         if not (matrix.data == 1).all():
             raise _not_a_label_matrix(name)
-    ones = type(matrix)((np.ones(len(matrix.data), bool), matrix.indices, matrix.indptr), shape=matrix.shape)
-    ones.has_canonical_format = True
-    return Target(ones, np.arange(matrix.shape[1]))
+    return Target(matrix, np.arange(matrix.shape[1]))
 
 
 def read_pair(

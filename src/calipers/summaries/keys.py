@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calipers.blocks import Array, extremes, map_blocks
+from calipers.blocks import BLOCK, Array, extremes, greatest_of, map_blocks
 
 _UNSIGNED: dict[int, type[np.unsignedinteger]] = {4: np.uint32, 8: np.uint64}
 _SIGNED = {4: np.int32, 8: np.int64}
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _EXACT_INTEGERS = 2**53
 MANTISSA_BITS = 52
 
 
 def rankable(scores: Array) -> Array:
     """The scores as float32 or float64, unless they are integers that a float would round."""
-    if scores.dtype in (np.float32, np.float64):
+    if scores.dtype in _FLOATS:
         return scores
     if scores.dtype.itemsize <= 2:
         return scores.astype(np.float32)
@@ -42,7 +43,7 @@ class Codec:
         if scores.dtype.kind == "f":
             width = 8 * scores.itemsize
             bits, sign = scores.view(_UNSIGNED[scores.itemsize]), 1 << (width - 1)
-            if not len(bits) or (bits[:64].max() < sign and max(map_blocks(lambda b: bits[b].max(), len(bits))) < sign):
+            if not len(bits) or _all_below(bits, sign):
                 return cls(scores.dtype)
 
             def reach(block: slice) -> tuple[int, int]:
@@ -66,7 +67,8 @@ class Codec:
         if self.table is not None:
             out[:] = self.table.searchsorted(scores) << 1
         elif self.gap is None:
-            np.left_shift(scores.view(out.dtype), 1, out=out)
+            bits = scores.view(out.dtype)
+            np.add(bits, bits, out=out)
         else:
             width = 8 * scores.itemsize
             bits, steps = scores.view(_SIGNED[scores.itemsize]), out.view(_SIGNED[scores.itemsize])
@@ -91,6 +93,12 @@ class Codec:
         bits *= steps != 0
         bits |= steps & -(1 << (width - 1))
         return bits.view(self.dtype)  # type: ignore[no-any-return]
+
+
+def _all_below(bits: Array, limit: int) -> bool:
+    if len(bits) <= BLOCK:
+        return int(greatest_of(bits)) < limit
+    return _all_below(bits[:64], limit) and int(max(map_blocks(lambda b: greatest_of(bits[b]), len(bits)))) < limit
 
 
 def _negate_where(numbers: Array, all_ones: Array) -> None:

@@ -1,6 +1,6 @@
 """One quantile of a column, without sorting all of it."""
 
-from math import ceil, floor, inf, isfinite
+from math import ceil, floor
 
 import numpy as np
 
@@ -17,17 +17,17 @@ def quantile(values: Array, share: float, weight: Array | None = None) -> float:
         lower, upper = max(ceil(place) - 1, 0), min(floor(place), len(values) - 1)
         values.partition(upper)
         return float(values[upper] if lower == upper else values[:upper].max() / 2 + values[upper] / 2)
-    if len(values) >= _NARROWED_FROM and isfinite(found := _within_bracket(values, share, weight)):
+    if len(values) >= _NARROWED_FROM and (found := _within_bracket(values, share, weight)) is not None:
         return found
     return float(Ranking.build(values, weight=weight).quantiles([share])[0])
 
 
-def _within_bracket(values: Array, share: float, weight: Array) -> float:
-    """Rank only the values near a sample's quantile. The answer is not finite if the bracket missed."""
+def _within_bracket(values: Array, share: float, weight: Array) -> float | None:
+    """Rank only the values near a sample's quantile. None if the true one is not among them."""
     stride = round(len(values) ** (1 / 3)) | 1
     sample = weight[::stride]
     if not sample.any():
-        return inf
+        return None
     sample = sample / sample.sum()
     margin = 2 * dot(sample, sample) ** 0.5  # four standard errors of a share, at least
     shares = np.clip([share - margin, share + margin], 0, 1).tolist()
@@ -40,8 +40,9 @@ def _within_bracket(values: Array, share: float, weight: Array) -> float:
         return part[inside], mass[inside], dot(mass, below.astype(np.float64)), dot(mass, above.astype(np.float64))
 
     kept, masses, below, above = zip(*map_blocks(split, len(values)), strict=True)
-    ranking = Ranking.build(
-        np.concatenate([*kept, [-inf, inf]]), weight=np.concatenate([*masses, [sum(below), sum(above)]])
-    )
-    with np.errstate(invalid="ignore"):
-        return float(ranking.quantiles([share])[0])
+    inside, under, over = np.concatenate(masses), sum(below), sum(above)
+    total = under + inside.sum() + over
+    if not (under < total * (share - 1e-9) and over < total * (1 - share - 1e-9)):
+        return None
+    ranking = Ranking.build(np.concatenate([*kept, [low, high]]), weight=np.append(inside, [under, over]))
+    return float(ranking.quantiles([share])[0])

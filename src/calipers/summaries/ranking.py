@@ -14,6 +14,8 @@ from calipers.summaries.keys import Codec, rankable, round_down
 
 Result = TypeVar("Result")
 
+_LABEL_BIT = np.array(1, np.uint8)
+
 
 class Steps(NamedTuple):
     """A stretch of the ROC staircase from the highest score down, a step for each score that a positive has."""
@@ -59,9 +61,9 @@ class Ranking:
         keys: Array = np.empty(len(scores), codec.key_type)
 
         def pack(block: slice) -> None:
-            codec.encode(scores[block], keys[block])
+            codec.encode(scores[block], packed := keys[block])
             if positive is not None:
-                keys[block] |= positive[block]
+                np.bitwise_or(packed, positive[block], out=packed)
 
         map_blocks(pack, len(keys))
         if weight is None and count is None:
@@ -122,7 +124,7 @@ class Ranking:
         return self.codec.decode(self.keys[at])
 
     def labels(self, at: slice | Array = slice(None)) -> Array:
-        return (self.keys[at].astype(np.uint8) & 1).view(bool)
+        return (self.keys[at].astype(np.uint8) & _LABEL_BIT).view(bool)
 
     def counts(self, at: slice = slice(None)) -> Array:
         return np.ones(len(self.keys[at]), np.int64) if self.count is None else self.count[at]
@@ -156,19 +158,20 @@ class Ranking:
     @cached
     def _above(self) -> list[tuple[float, float]]:
         """For each span, the weight of the positives and negatives in it and in the higher ones; then zeros."""
-
-        def weigh(span: slice) -> tuple[float, float]:
-            labels = self.labels(span)
-            if self.plain:
-                positives = int(np.count_nonzero(labels))
-                return positives, len(labels) - positives
-            weights = self.weights(span)
-            return dot(weights, labels.astype(np.float64)), dot(weights, (~labels).astype(np.float64))
-
+        if len(self.keys) <= BLOCK:
+            return [self._weigh(slice(None)), (0.0, 0.0)]
         above = [(0.0, 0.0)]
-        for positives, negatives in reversed(map_threads(weigh, self.spans, len(self.keys))):
+        for positives, negatives in reversed(map_threads(self._weigh, self.spans, len(self.keys))):
             above.append((above[-1][0] + positives, above[-1][1] + negatives))
         return above[::-1]
+
+    def _weigh(self, span: slice) -> tuple[float, float]:
+        labels = self.labels(span)
+        if self.plain:
+            positives = float(np.count_nonzero(labels))
+            return positives, len(labels) - positives
+        weights = self.weights(span)
+        return dot(weights, labels.astype(np.float64)), dot(weights, (~labels).astype(np.float64))
 
     @property
     def positives(self) -> float:
@@ -191,11 +194,16 @@ class Ranking:
     def _steps(self, index: int) -> Steps:
         span, (tp_above, fp_above) = self.spans[index], self._above[index + 1]
         keys, labels = self.keys[span], self.labels(span)
-        size = len(keys)
+        size, rising = len(keys), labels.nonzero()[0]
+        has_ties = size > 1 and (gaps := keys[1:] ^ keys[:-1])[gaps.argmin()] <= 1
+        if self.plain and not has_ties:  # each positive is a step, below the entries that follow it
+            entry, count = (rising + span.start if span.start else rising)[::-1], len(rising)
+            tp = np.arange(tp_above + 1, tp_above + count + 1)
+            fp = (len(self.keys) - entry).astype(np.float64) - tp
+            return Steps(np.ones(count), np.zeros(count), tp, fp, entry)
         # `first` and `last` count entries from the top of the span: each positive score's run of positive entries.
-        first = last = size - 1 - labels.nonzero()[0][::-1]
-        end, order = last, np.arange(1.0, len(last) + 1)
-        if size > 1 and (keys[1:] ^ keys[:-1]).min() <= 1:
+        first = last = end = size - 1 - rising[::-1]
+        if has_ties:
             falling = keys[::-1]
             starts = run_starts(falling)
             stops = starts + run_lengths(starts, size) - 1
@@ -204,9 +212,9 @@ class Ranking:
             following = np.minimum(runs + 1, len(starts) - 1)
             shares_score = falling.take(starts.take(following)) ^ falling.take(first) == 1
             end = last + shares_score * (stops.take(following) - last)
-            order = (last - first + 1).cumsum().astype(np.float64)
         if self.plain:
-            tp, fp, tied = order, end + 1 - order, (end - last).astype(np.float64)
+            tp = (last - first + 1).cumsum().astype(np.float64)
+            fp, tied = end + 1 - tp, (end - last).astype(np.float64)
         else:
             weights = self.weights(span)[::-1]
             positive = weights * labels[::-1]

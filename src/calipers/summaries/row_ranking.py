@@ -59,14 +59,32 @@ def _begins(ordered: Array, width: int) -> Array:
 def ranked_gains(gains: Array, scores: Array, share_ties: bool) -> Array:
     """Each row's gains in ascending order of score. With `share_ties`, tied columns each get their mean gain."""
     rows, width = scores.shape
-    order = scores.argsort(axis=1)
+    worth_trying = rows > 256 and _order_without_ties(scores[:16]) is not None
+    untied = _order_without_ties(scores) if worth_trying else None
+    order = scores.argsort(axis=1) if untied is None else untied
     order += np.arange(0, rows * width, width)[:, None]
+    order = order.ravel()
     ranked = gains.ravel().take(order).astype(np.float64, copy=False)
-    if share_ties and not (begins := _begins(scores.ravel().take(order.ravel()), width)).all():
-        starts = begins.nonzero()[0]
+    if share_ties and untied is None:
+        begins = _begins(scores.ravel().take(order), width)
         run = begins.cumsum() - 1
-        ranked = (np.bincount(run, ranked.ravel()) / run_lengths(starts, len(run))).take(run).reshape(rows, width)
-    return ranked
+        ranked = (np.bincount(run, ranked) / run_lengths(begins.nonzero()[0], len(run))).take(run)
+    return ranked.reshape(rows, width)
+
+
+def _order_without_ties(scores: Array) -> Array | None:
+    """`argsort` of each row, by sorting floats whose last bits hold the column. None if those bits mattered."""
+    width = scores.shape[1]
+    last_bits = (1 << (width - 1).bit_length()) - 1
+    keys = np.add(scores, 0.0, dtype=np.float64, order="C")  # adding zero turns -0.0 into 0.0
+    bits = keys.view(np.int64)
+    bits &= ~last_bits
+    bits |= np.arange(width)
+    keys.sort(axis=1)
+    flat = bits.ravel().view(np.uint64)
+    apart = (flat[1:] ^ flat[:-1]) > last_bits
+    apart[width - 1 :: width] = True
+    return np.bitwise_and(bits, last_bits, out=bits) if apart.all() else None
 
 
 def row_greatest(matrix: Array) -> Array:
