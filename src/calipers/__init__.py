@@ -1,1 +1,56 @@
-"""Evaluate machine-learning models from their predictions."""
+"""Evaluate machine-learning models from their predictions: every number with its interval and baseline."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from calipers.errors import InputError
+
+if TYPE_CHECKING:
+    from calipers import metrics
+    from calipers.fronts.api import compare, evaluate, evaluate_counts
+    from calipers.fronts.evaluator import Evaluator
+    from calipers.fronts.results import Comparison, Report, load
+    from calipers.fronts.scorer import scorer
+    from calipers.results.estimates import Check, Difference, Estimate, Finding
+
+__version__ = "0.1.0"
+__all__ = [
+    "Check",
+    "Comparison",
+    "Difference",
+    "Estimate",
+    "Evaluator",
+    "Finding",
+    "InputError",
+    "Report",
+    "compare",
+    "evaluate",
+    "evaluate_counts",
+    "load",
+    "metrics",
+    "scorer",
+]
+
+# Each name is imported when first used, so that `from calipers import metrics` and `calipers --help` start quickly.
+_HOMES = {
+    "fronts.api": ("compare", "evaluate", "evaluate_counts"),
+    "fronts.evaluator": ("Evaluator",),
+    "fronts.results": ("Comparison", "Report", "load"),
+    "fronts.scorer": ("scorer",),
+    "results.estimates": ("Check", "Difference", "Estimate", "Finding"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "metrics":
+            return import_module("calipers.metrics")
+        for home, names in _HOMES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"calipers.{home}"), name)
+                return value
+        raise AttributeError(f"module 'calipers' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

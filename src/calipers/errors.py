@@ -1,6 +1,10 @@
 """The one error that users see, and the helpers that word it."""
 
+import re
 from collections.abc import Iterable
+
+# Control characters, line separators, the marks that reverse the direction of text, and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
@@ -11,11 +15,16 @@ class InputError(ValueError):
     """
 
 
+def printable(text: str) -> str:
+    """Text that cannot move the cursor or change the terminal: such characters are spelt out as escapes."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """A user's value as it appears in a message: text in quotes, cut to a readable length."""
     if not isinstance(value, str):
         return str(value)
-    return f'"{value}"' if len(value) <= limit else f'"{value[: limit - 1]}…"'
+    return f'"{printable(value if len(value) <= limit else value[: limit - 1] + "…")}"'
 
 
 def listed(values: Iterable[object], limit: int = 8) -> str:

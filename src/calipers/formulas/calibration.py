@@ -64,8 +64,8 @@ def ece(c: Calibration) -> Calibrated:
     """The average gap between stated probability and observed frequency. Use it beside log loss, never alone: a
     constant scores 0, and noise makes small samples look worse. With several classes it judges the predicted label's
     probability."""
-    gaps = c.gaps
+    gaps, total = c.gaps, c.total
     value, signs = float(np.abs(gaps).sum()), np.sign(gaps)
     return Calibrated(
-        value, 0.0, lambda p, z, y, bins: (signs[bins] * (y - p) - value) / c.total, None, c.rounding_bound, gaps
+        value, 0.0, lambda p, z, y, bins: (signs[bins] * (y - p) - value) / total, None, c.rounding_bound, gaps
     )

@@ -40,6 +40,8 @@ def single_label_specs(
     evidence: Evidence, sources: Mapping[str, str | None], options: Options, locate: Locate
 ) -> dict[str, Spec]:
     labels = _labels(evidence, sources, options, locate)
+    if len(labels) <= 2 and any(isinstance(label, bool) for label in labels):
+        options = _with_booleans(options)
     if options.classes and (strays := labels - set(options.classes)):
         raise stray_label(strays, options.classes, locate)
     listed_classes = options.classes or (evidence.truth.names if evidence.truth.text else None)
@@ -53,7 +55,7 @@ def single_label_specs(
     positive = _positive(classes, lone, options, locate)
     if positive is not None:
         others = [label for label in classes if label != positive]
-        usual = None if others else _usual_pair([positive])
+        usual = None if others else usual_pair([positive])
         negative = others[0] if len(others) == 1 else usual[0] if usual and usual[0] != positive else f"not {positive}"
         classes = (negative, next((label for label in classes if label == positive), positive))
         positive = classes[1]
@@ -77,6 +79,16 @@ def single_label_specs(
             spec = replace(spec, score_columns=tuple(position.get(label, -1) for label in classes), notes=(note,))
         specs[name] = spec
     return specs
+
+
+def _with_booleans(options: Options) -> Options:
+    """Among boolean labels, a flag's "true" and "false" mean True and False."""
+
+    def meant(label: Label) -> Label:
+        return {"true": True, "false": False}.get(str(label).lower(), label)
+
+    positive = None if options.positive is None else meant(options.positive)
+    return replace(options, positive=positive, classes=options.classes and tuple(map(meant, options.classes)))
 
 
 def _labels(evidence: Evidence, sources: Mapping[str, str | None], options: Options, locate: Locate) -> set[Label]:
@@ -131,7 +143,7 @@ def _column_classes(
         return tuple(spelt.get(number, bool(number) if boolean else number) for number in range(width))
     if len(labels) == width:
         return in_order(labels)
-    if width == 2 and (usual := _usual_pair(labels)):
+    if width == 2 and (usual := usual_pair(labels)):
         return in_order(usual)
     error = Undecided if len(labels) < width else InputError
     raise error(
@@ -146,7 +158,7 @@ def _matching_note(scores: Seen, classes: tuple[Label, ...]) -> str:
     return f"The score columns {listed(scores.names, 5)} are for the classes {listed(classes, 5)}."
 
 
-def _usual_pair(labels: Collection[Label]) -> tuple[Label, Label] | None:
+def usual_pair(labels: Collection[Label]) -> tuple[Label, Label] | None:
     """The conventional negative and positive label that `labels` are among, spelt as they are."""
     spelt = {label.casefold() if isinstance(label, str) else label: label for label in labels}
     for pair in _USUAL_PAIRS[0 if any(isinstance(label, bool) for label in labels) else 1 :]:
@@ -161,7 +173,7 @@ def _positive(classes: tuple[Label, ...], lone: list[Seen], options: Options, lo
         if given is None and not lone:
             return None
         cause = f"{lone[0].title} is one score for each row" if lone else "`positive=` was given"
-        usual = _usual_pair([label for label in classes if label in (0, 1)]) or ()
+        usual = usual_pair([label for label in classes if label in (0, 1)]) or ()
         odd = next(label for label in reversed(classes) if label != given and label not in usual)
         raise InputError(
             f"{cause}, which suits two classes, but the labels are {listed(classes)}; see {quoted(odd)}{locate(odd)}.\n"
@@ -185,7 +197,7 @@ def _positive(classes: tuple[Label, ...], lone: list[Seen], options: Options, lo
         return named
     if options.task == "multiclass" and not lone:
         return None
-    if pair := _usual_pair(classes):
+    if pair := usual_pair(classes):
         return pair[1]
     if lone:
         raise (Undecided if len(classes) < 2 else InputError)(

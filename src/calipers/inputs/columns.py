@@ -7,7 +7,9 @@ from typing import Any
 
 from calipers.inputs.labels import Label, canonical
 
-_PROBABILITY_PREFIX = re.compile(r"(y_?)?(pred(ict(ed|ion)?)?)?[\W_]*(p|proba?s?|probability)?[\W_]*(class|label)?[\W_]*")
+_PROBABILITY_PREFIX = re.compile(
+    r"(y_?)?(pred(ict(ed|ion)?)?)?[\W_]*(p|proba?s?|probability)?[\W_]*(class|label)?[\W_]*"
+)
 
 
 def readings(names: Sequence[Any]) -> Iterator[tuple[Label, ...]]:

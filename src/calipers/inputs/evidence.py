@@ -10,7 +10,6 @@ from calipers.errors import InputError
 from calipers.inputs.arrays import Lists
 from calipers.inputs.batch import Batch, Field, any_in_row, check_row_sums, where
 from calipers.inputs.columns import without_shared_prefix
-from calipers.inputs.given import SCORE_ROLES
 from calipers.inputs.labels import Coded, Label, canonical, code_numbers
 from calipers.inputs.options import Options
 
@@ -61,10 +60,11 @@ class Evidence:
     models: Mapping[str, Mapping[str, Seen]]
     extras: tuple[str, ...]  #: the `by` columns and whether there are clusters
     rows: int = field(compare=False)
-    #: The rows on which the best model's whole-number prediction equals the truth.
+    #: For each model, the rows on which its whole-number prediction equals the truth.
     matches: Mapping[str, int] = field(compare=False)
     #: The models with a probability below one half somewhere.
     doubtful: frozenset[str] = field(compare=False)
+    weighted: bool = field(compare=False)
 
     def merge(self, other: "Evidence") -> "Evidence":
         if self.extras != other.extras or _roles(self) != _roles(other):
@@ -77,6 +77,7 @@ class Evidence:
             self.rows + other.rows,
             {name: hits + other.matches.get(name, 0) for name, hits in self.matches.items()},
             self.doubtful | other.doubtful,
+            self.weighted or other.weighted,
         )
 
 
@@ -121,7 +122,7 @@ def observe(batch: Batch, options: Options) -> Evidence:
         if not (classifying or measured or truth.text or truth.lists or seen["pred"].text):
             matches[name] = _matches(batch.truth.numbers, model["pred"].numbers)
     extras = (*(f"by {name}" for name in batch.by), *(["cluster"] if batch.cluster else []))
-    return Evidence(truth, models, extras, len(batch), matches, frozenset(doubtful))
+    return Evidence(truth, models, extras, len(batch), matches, frozenset(doubtful), batch.weight is not None)
 
 
 def _names(given: Field) -> tuple[Label, ...] | None:

@@ -39,7 +39,12 @@ def confirm(evidence: Evidence, specs: Mapping[str, Spec], options: Options) -> 
     for name, model in evidence.models.items():
         spec = specs[name]
         unsure = options.task is None and options.classes is None and name in evidence.matches
-        if unsure and spec.single_label and len(spec.classes) > 20 and 4 * max(evidence.matches.values()) < evidence.rows:
+        if (
+            unsure
+            and spec.single_label
+            and len(spec.classes) > 20
+            and 4 * max(evidence.matches.values()) < evidence.rows
+        ):
             raise _ask_for_task(
                 f"both hold whole numbers, {len(spec.classes):,} distinct ones, and few rows match", evidence.truth
             )
@@ -81,7 +86,9 @@ def _is_regression(truth: Seen, preds: list[Seen], scored: bool, options: Option
     if options.task is not None or scored:
         if options.task == "regression" and worded:
             found = listed(in_order(label for label in worded.labels or () if isinstance(label, str)), 3)
-            raise InputError(f"Regression needs numbers, but {worded.title} holds labels{found and ' such as '}{found}.")
+            raise InputError(
+                f"Regression needs numbers, but {worded.title} holds labels{found and ' such as '}{found}."
+            )
         return options.task == "regression"
     if worded and fractional:
         raise InputError(
@@ -125,7 +132,11 @@ def _multilabel_classes(evidence: Evidence, options: Options, locate: Locate) ->
         if options.classes and len(options.classes) != truth.width:
             raise InputError(f"`classes=` lists {len(options.classes)} labels for {truth.width} columns of truth.")
         named = tuple(map(canonical, truth.names or ()))
-        return named if named and set(options.classes or named) == set(named) else options.classes or tuple(range(truth.width))
+        return (
+            named
+            if named and set(options.classes or named) == set(named)
+            else options.classes or tuple(range(truth.width))
+        )
     sides = [truth, *(seen for model in evidence.models.values() for seen in model.values())]
     labels = {label for side in sides if side.lists for label in side.labels or ()}
     matrix = next((side for side in sides if side.width > 1), None)
@@ -181,7 +192,9 @@ def _aligned(given: Seen, truth: Seen, targets: tuple[Label, ...]) -> tuple[tupl
         if shared and truth.names:
             unmatched = listed(target for target in targets if target not in shared)
             raise InputError(f"{given.title} has no column for {unmatched}. Give both sides the same column names.")
-    pairs = [f"{quoted(given.names[column])} to {quoted(target)}" for column, target in zip(columns, targets, strict=True)]
+    pairs = [
+        f"{quoted(given.names[column])} to {quoted(target)}" for column, target in zip(columns, targets, strict=True)
+    ]
     return columns, (f"Matched the columns {', '.join(pairs[:6])}{', ...' if len(pairs) > 6 else '.'}",)
 
 
@@ -210,6 +223,8 @@ def _with_threshold(spec: Spec, options: Options) -> Spec:
     if asked is None and options.costs is not None:
         asked = "cost"
     if asked is None:
-        return spec if spec.uses_pred else replace(spec, threshold=_DEFAULT_THRESHOLD.get(spec.kind))
+        rival_scores = spec.kind == "score" and spec.one_score and min(spec.score_columns or [-1]) >= 0
+        default = 0.0 if rival_scores else _DEFAULT_THRESHOLD.get(spec.kind)
+        return spec if spec.uses_pred else replace(spec, threshold=default)
     notes = ("Predicted labels come from the threshold, not from `pred`.",) if spec.uses_pred else ()
     return replace(spec, threshold=asked, uses_pred=False, notes=spec.notes + notes)

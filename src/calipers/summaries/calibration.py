@@ -31,21 +31,11 @@ class Line:
         return miss * (self.leverage[0] + self.leverage[1] * logits)  # type: ignore[no-any-return]
 
 
-class Calibration:
-    def __init__(self, ranking: Ranking, starts: Array, from_logits: bool) -> None:
-        """`starts` are where the ranking's own cells begin."""
-        self.ranking, self.from_logits = ranking, from_logits
-        self.total = ranking.positives + ranking.negatives
-        dtype = ranking.codec.dtype
-        #: The highest score of each bin but the last.
-        self.edges = in_dtype(logit(_EDGES) if from_logits else _EDGES, dtype)
-        firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
-        self.cells: Cells = cut(ranking, np.union1d(starts, firsts[firsts < len(ranking.keys)]), self.probability)
-        self.cell_bins = firsts.searchsorted(self.cells.starts, "right")
-        self.cell_weights = self.cells.weight[0] + self.cells.weight[1]
-        self._one_score_each = bool((self.cells.low == self.cells.high).all())
-        low = self.logit(self.cells.low)
-        self.cell_logits = low if self._one_score_each else (low + self.logit(self.cells.high)) / 2
+@dataclass(frozen=True)
+class Scale:
+    """Turns the given scores into probabilities and into logits."""
+
+    from_logits: bool
 
     def probability(self, scores: Array) -> Array:
         return sigmoid(scores) if self.from_logits else scores.astype(np.float64, copy=False)
@@ -53,7 +43,27 @@ class Calibration:
     def logit(self, scores: Array) -> Array:
         if not self.from_logits:
             return logit(scores)
-        return np.where(np.abs(scores) >= np.float64(1e299), np.sign(scores) * WORST_LOG_LOSS, scores.astype(np.float64))
+        logits = scores.astype(np.float64)
+        certain = np.abs(logits) >= 1e299
+        logits[certain] = np.sign(logits[certain]) * WORST_LOG_LOSS
+        return logits
+
+
+class Calibration:
+    def __init__(self, ranking: Ranking, starts: Array, from_logits: bool) -> None:
+        """`starts` are where the ranking's own cells begin."""
+        self.ranking, self.scale = ranking, Scale(from_logits)
+        self.total = ranking.positives + ranking.negatives
+        dtype = ranking.codec.dtype
+        #: The highest score of each bin but the last.
+        self.edges = in_dtype(logit(_EDGES) if from_logits else _EDGES, dtype)
+        firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
+        self.cells: Cells = cut(ranking, np.union1d(starts, firsts[firsts < len(ranking.keys)]), self.scale.probability)
+        self.cell_bins = firsts.searchsorted(self.cells.starts, "right")
+        self.cell_weights = self.cells.weight[0] + self.cells.weight[1]
+        self._one_score_each = bool((self.cells.low == self.cells.high).all())
+        low = self.scale.logit(self.cells.low)
+        self.cell_logits = low if self._one_score_each else (low + self.scale.logit(self.cells.high)) / 2
 
     @cached
     def gaps(self) -> Array:
@@ -83,11 +93,15 @@ class Calibration:
             if low[-1] <= high[0] or high[-1] <= low[0]:
                 return "the probabilities separate the outcomes completely"
         prior = float(np.log(self.ranking.positives / self.ranking.negatives))
-        start = (prior, 0.0) if free_slope else (prior - float(logit(self.cells.value.sum(keepdims=True) / self.total)[0]), 1.0)
+        start = (
+            (prior, 0.0)
+            if free_slope
+            else (prior - float(logit(self.cells.value.sum(keepdims=True) / self.total)[0]), 1.0)
+        )
         line = _newton(lambda a, b: _score_sums(a, b, logits, positives, self.cell_weights), start, free_slope)
         if line is not None and not self._one_score_each:
             # The cells give a start so close that one step on the rows themselves is almost always the last.
-            line = _newton(lambda a, b: self._row_sums(a, b), (line.intercept, line.slope), free_slope)
+            line = _newton(self._row_sums, (line.intercept, line.slope), free_slope)
         return line or "the fit does not converge"
 
     def _row_sums(self, intercept: float, slope: float) -> Array:
@@ -96,7 +110,7 @@ class Calibration:
         def add(block: slice) -> Array:
             weights = None if ranking.plain else ranking.weights(block)
             positives = ranking.labels(block) if weights is None else ranking.labels(block) * weights
-            return _score_sums(intercept, slope, self.logit(ranking.scores(block)), positives, weights)
+            return _score_sums(intercept, slope, self.scale.logit(ranking.scores(block)), positives, weights)
 
         return np.sum(map_blocks(add, len(ranking.keys)), axis=0)  # type: ignore[no-any-return]
 

@@ -54,7 +54,9 @@ class Sample:
     @classmethod
     def build(cls, rows: Rows) -> "Sample":
         contents = [array for array in (rows.truth, rows.pred, rows.score) if array is not None]
-        hashes = np.concatenate(map_blocks(lambda block: hash_rows([a[block] for a in contents]), len(rows), rows.width))
+        hashes = np.concatenate(
+            map_blocks(lambda block: hash_rows([a[block] for a in contents]), len(rows), rows.width)
+        )
         limit, wanted = _limit(rows), _limit(rows)
         while (wanted := wanted * 4) < len(rows):  # copies of a row take up places, so this may take several tries
             chosen = (hashes <= np.partition(hashes, wanted)[wanted]).nonzero()[0]

@@ -1,0 +1,3 @@
+from calipers.cli.main import main
+
+main()

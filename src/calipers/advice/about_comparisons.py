@@ -1,0 +1,81 @@
+"""Findings about the differences between models."""
+
+from collections.abc import Iterator
+
+from calipers.advice.about_skill import named
+from calipers.advice.case import NOTE, WARNING, Found, finding
+from calipers.errors import counted, quoted
+from calipers.formulas import METRICS
+from calipers.results.comparison import ComparisonData
+from calipers.results.digits import with_interval
+from calipers.results.report import ReportData
+
+Comparison = ComparisonData[ReportData]
+
+#: Two metrics, what it means to win only on the first, and what it means to win only on the second.
+_TENSIONS = (
+    ("mae", "rmse", "it is closer on most rows but makes some larger errors", "it avoids large errors but is further off on most rows"),
+    ("roc_auc", "log_loss", "it ranks better but is worse calibrated, which recalibrating may cure", "it is better calibrated but ranks worse"),
+    ("roc_auc", "average_precision", "it ranks better overall but worse among the highest scores", "it is better among the highest scores but ranks worse overall"),
+    ("accuracy", "log_loss", "it is right more often but too sure when wrong", "its probabilities are better but its threshold suits accuracy less"),
+    ("accuracy", "balanced_accuracy", "it gains on the common classes and loses on the rare ones", "it gains on the rare classes and loses on the common ones"),
+    ("precision", "recall", "it flags fewer rows, as a higher threshold would", "it flags more rows, as a lower threshold would"),
+    ("f1_micro", "f1_macro", "it gains on the common labels and loses on the rare ones", "it gains on the rare labels and loses on the common ones"),
+)  # fmt: skip
+
+
+def _relative_gain(comparison: Comparison, model: str, name: str) -> float:
+    """How much of the reference's distance from perfect the model removes."""
+    old, new = (abs(comparison.models[m][name].value - METRICS[name].best) for m in (comparison.reference, model))
+    return (old - new) / max(old, new) if old or new else 0.0
+
+
+@finding
+def metrics_disagree(comparison: Comparison) -> Iterator[Found]:
+    """A challenger is clearly better by one metric and worse by another, or the reverse, as with a better MAE and a
+    worse RMSE. Neither is wrong: they price errors differently. Decide by the one that matches your costs."""
+    for model, gaps in comparison.differences.items():
+        for first, second, *whys in _TENSIONS:
+            if first not in gaps or second not in gaps:
+                continue
+            gains = [_relative_gain(comparison, model, name) for name in (first, second)]
+            clear = [gaps[name].verdict != "unclear" for name in (first, second)]
+            counts = [abs(gain) > (0.01 if is_clear else 0.1) for gain, is_clear in zip(gains, clear, strict=True)]
+            if gains[0] * gains[1] < 0 and any(clear) and all(counts):
+                better, worse = (first, second) if gains[0] > 0 else (second, first)
+                yield (
+                    WARNING if all(clear) and comparison.primary in (first, second) else NOTE,
+                    f"Against {quoted(comparison.reference)}, {quoted(model)} has a better {named(better)} and a worse "
+                    f"{named(worse)}: {whys[gains[0] < 0]}. Decide by the one that matches your costs.",
+                    {"model": model, "better": better, "worse": worse},
+                )
+                break
+
+
+@finding
+def weak_slice_of_challenger(comparison: Comparison) -> Iterator[Found]:
+    name = comparison.primary
+    for model in comparison.differences:
+        worse = [
+            (column, label, gaps[model][name])
+            for column, slices in comparison.slices.items()
+            for label, gaps in slices.items()
+            if gaps[model][name].verdict == "worse"
+        ]
+        worse.sort(key=lambda entry: entry[2].p_adjusted)
+        for place, (column, label, gap) in enumerate(worse[:3]):
+            others = [[column, label] for column, label, _ in worse[3:]] if place == 2 else []
+            more = f" It is worse on {counted(len(others), 'more slice')} too." if others else ""
+            yield (
+                WARNING,
+                f"Where {quoted(column)} is {quoted(label)}, {quoted(model)} is worse than {quoted(comparison.reference)}: "
+                f"{named(name)} changes by {with_interval(gap, signed=True)}. Look at those rows before switching.{more}",
+                {
+                    "model": model,
+                    "column": column,
+                    "slice": label,
+                    "difference": gap.value,
+                    "p_adjusted": gap.p_adjusted,
+                    "others": others,
+                },
+            )

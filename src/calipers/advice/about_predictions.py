@@ -1,0 +1,158 @@
+"""Findings about the probabilities and the errors of a model."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from calipers.advice.about_skill import named
+from calipers.advice.case import NOTE, WARNING, Case, Found, finding
+from calipers.errors import counted, quoted
+from calipers.formulas import find
+from calipers.inference.thresholds import FOLDS
+from calipers.inputs.options import constraint
+from calipers.results.digits import brief, percent, value_text, with_interval
+from calipers.results.estimates import Estimate
+from calipers.summaries.losses import EPSILON, WORST_LOG_LOSS
+
+_TUNED_METRIC = {"f1": "f1", "youden": "balanced_accuracy", "cost": "cost"}
+
+
+@finding
+def hard_scores(case: Case) -> Iterator[Found]:
+    """The scores take only two values, so they are predicted labels in disguise. ROC AUC then equals balanced accuracy
+    and understates the model. Pass the real scores, as from predict_proba, or pass the labels as predictions."""
+    levels = [len(cells.low) for cells in case.analysis.cells]
+    if levels and max(levels) == 2 and case.report.rows > 2 * len(levels) + 2:
+        yield (
+            WARNING,
+            "The scores take only two values, so ranking and probability metrics say little. Pass the model's real "
+            "scores, or pass labels as `pred=`.",
+            {"distinct_scores": 2},
+        )
+
+
+@finding
+def miscalibrated(case: Case) -> Iterator[Found]:
+    """The probabilities cannot be read as risks: the calibration slope is outside 0.85 to 1.18, the intercept beyond
+    0.2 either way, or the ECE over 0.04, each beyond doubt. Recalibrate on held-out rows, as with Platt scaling."""
+    if "ece" not in case.report or case.skill == "inverted":
+        return
+    slope, intercept, ece = (case.report[name] for name in ("calibration_slope", "calibration_intercept", "ece"))
+    faults = []
+    if not 0.85 <= slope.value <= 1.18 and case.clearly_off(slope, 1):
+        faults.append(f"too {'extreme' if slope.value < 1 else 'timid'} (slope {value_text(slope)}, where 1 is right)")
+    if abs(intercept.value) > 0.2 and case.clearly_off(intercept, 0):
+        faults.append(
+            f"too {'high' if intercept.value < 0 else 'low'} on the whole (intercept {value_text(intercept)})"
+        )
+    if not faults and ece.low > 0.04:
+        faults.append(f"off by {value_text(ece)} on average")
+    if faults:
+        yield (
+            WARNING,
+            f"The probabilities are {' and '.join(faults)}. Recalibrate them before reading them as risks.",
+            {"slope": slope.value, "intercept": intercept.value, "ece": ece.value},
+        )
+
+
+@finding
+def certain_miss(case: Case) -> Iterator[Found]:
+    """The model gave probability 0 to what then happened. Each such row's log loss is infinite, and is counted as
+    36.04, so a few of them can decide the mean. Avoid rounding probabilities when saving them, or pass logits."""
+    if case.report.kind != "proba":
+        return
+    rows = weight = 0.0
+    for cells in case.analysis.cells:
+        impossible = np.array([cells.low >= 1 - EPSILON, cells.high <= EPSILON])
+        impossible[0] &= case.analysis.spec.one_score or not case.analysis.spec.single_label
+        rows, weight = rows + cells.rows[impossible].sum(), weight + cells.weight[impossible].sum()
+    if rows:
+        questions = case.analysis.summary.moments[0].total * (
+            1 if case.analysis.spec.single_label else len(case.report.classes)
+        )
+        share = min(weight * WORST_LOG_LOSS / questions / case.report["log_loss"].value, 1)
+        yield (
+            WARNING if share >= 0.02 else NOTE,
+            f"In {counted(rows, 'case')} the model gave probability 0 to what happened, which makes {percent(share)} "
+            "of the log loss. Save probabilities unrounded, or judge by the Brier score.",
+            {"rows": int(rows), "share_of_log_loss": share},
+        )
+
+
+def _targets(case: Case) -> Iterator[tuple[int, str, Mapping[str, Estimate]]]:
+    """Each regression target's position, the words that introduce it, and its metrics."""
+    if case.report.targets:
+        yield from (
+            (i, f"Target {quoted(label)}: ", part) for i, (label, part) in enumerate(case.report.targets.items())
+        )
+    elif case.report.task == "regression":
+        yield 0, "", case.report.metrics
+
+
+@finding
+def outliers_dominate(case: Case) -> Iterator[Found]:
+    """At most 1% of the rows make over half of the squared error, so RMSE and R² describe those rows and their
+    intervals are rough. Check those rows for data errors, and judge the others by MAE."""
+    for index, subject, metrics in _targets(case):
+        ranking, moments = case.analysis.summary.rankings[index], case.analysis.summary.moments[index]
+        total, allowed = moments.mean("squared") * moments.total, max(case.report.rows // 100, 1)
+        if case.report.rows < 30 or not 0 < total < np.inf:
+            continue
+        tail = slice(max(len(ranking.keys) - allowed, 0), None)
+        reached = (ranking.scores(tail) ** 2 * ranking.weights(tail))[::-1].cumsum() / total
+        rows = ranking.counts(tail)[::-1].cumsum()
+        reached = reached[rows <= allowed]
+        if len(reached) and reached[-1] > 0.5:
+            last = int(reached.searchsorted(max(0.5, 0.9 * reached[-1])))
+            yield (
+                WARNING,
+                f"{subject}{counted(rows[last], 'row')} of {case.report.rows:,} make{'s' * int(rows[last] == 1)} "
+                f"{percent(min(reached[last], 1))} of the squared error; the largest error is "
+                f"{brief(metrics['max_error'].value)}. Check those rows, and judge the rest by MAE.",
+                {"rows": int(rows[last]), "share": reached[last]},
+            )
+
+
+@finding
+def biased(case: Case) -> Iterator[Found]:
+    """Predictions are too high or too low on average, beyond doubt and by over a quarter of the RMSE. Subtracting the
+    bias would help; look for drift since training, or for a transformed target that was converted back naively."""
+    for _, subject, metrics in _targets(case):
+        bias, rmse = metrics["bias"], metrics["rmse"]
+        if abs(bias.value) > 0.25 * rmse.value and case.clearly_off(bias, 0):
+            yield (
+                WARNING,
+                f"{subject}Predictions are too {'high' if bias.value > 0 else 'low'}: the bias is {with_interval(bias)}, "
+                f"which makes {percent(min((bias.value / rmse.value) ** 2, 1))} of the squared error. Correct the offset.",
+                {"bias": bias.value, "rmse": rmse.value},
+            )
+
+
+@finding
+def tuned_threshold(case: Case) -> Iterator[Found]:
+    """The threshold was chosen on the same rows that score it, which flatters the model. The cross-fitted results
+    judge each tenth of the rows at the threshold that is best for the other nine. Quote those; gates use them."""
+    report, rule = case.report, case.report.threshold_rule
+    if rule is None or report.threshold is None:
+        return
+    limit = constraint(rule)
+    name = find(limit[0]).name if limit else _TUNED_METRIC[rule]
+    own, fair = report[name], report.cross_fitted[name]
+    unmet = limit is not None and not own.value >= limit[1] - 1e-12
+    start = (
+        f"No threshold gives {rule}; {brief(report.threshold, 4)} comes nearest."
+        if unmet
+        else f"The threshold {brief(report.threshold, 4)} was chosen on these rows, which flatters."
+    )
+    yield (
+        WARNING if unmet else NOTE,
+        f"{start} There {named(name)} is {value_text(own)}; on rows that had no say in the choice, expect {with_interval(fair)}.",
+        {
+            "rule": rule,
+            "met": not unmet,
+            "metric": name,
+            "tuned": own.value,
+            "cross_fitted": fair.value,
+            "folds": FOLDS,
+        },
+    )

@@ -1,0 +1,127 @@
+"""Findings about whether the model works at all, and whether the headline numbers show it."""
+
+from collections.abc import Iterator
+
+from calipers.advice.case import NOTE, WARNING, Case, Found, finding, imbalanced
+from calipers.errors import counted, listed, quoted
+from calipers.formulas import METRICS
+from calipers.results.digits import beside, brief, percent, with_interval
+from calipers.summaries.slicing import slice_name
+
+
+def named(metric: str) -> str:
+    """A metric's title as it stands inside a sentence."""
+    title = METRICS[metric].title
+    return title.lower() if title[1:2].islower() and metric not in ("brier", "mcc", "kappa", "ks") else title
+
+
+@finding
+def no_skill(case: Case) -> Iterator[Found]:
+    """The model does not clearly beat a constant prediction on ROC AUC, balanced accuracy, pooled F1 or R², or beats
+    it by under 2% of what is possible. Check that truth and predictions are in the same order, then the model."""
+    if case.skill in ("none", "unproven"):
+        found = case.report[case.skill_metric]
+        advice = "Check that the rows line up and that the model was trained."
+        yield (
+            WARNING,
+            f"The model's {named(case.skill_metric)} is {with_interval(found)}, and a constant prediction scores "
+            f"{beside(found.baseline, found)}. {advice if case.skill == 'none' else 'More rows could settle it.'}",
+            {"metric": case.skill_metric, "value": found.value, "low": found.low, "baseline": found.baseline},
+        )
+
+
+@finding
+def inverted_scores(case: Case) -> Iterator[Found]:
+    """The model is clearly worse than guessing, so it knows something and says the opposite. Usually the scores are
+    the other class's, or the labels are swapped. Calipers never flips them for you."""
+    if case.skill == "inverted":
+        found = case.report[case.skill_metric]
+        yield (
+            WARNING,
+            f"The model's {named(case.skill_metric)} is {with_interval(found)}, where guessing gives 0.5. Check which "
+            "class the predictions are for, and `positive=` or `classes=`.",
+            {"metric": case.skill_metric, "value": found.value, "high": found.high},
+        )
+
+
+@finding
+def never_predicted(case: Case) -> Iterator[Found]:
+    """A class has examples but the model never predicts it, so its recall is 0 and its precision undefined. With
+    scores, a lower threshold may be all that it takes."""
+    counts = case.report.classes.counts
+    if "tp" not in counts:
+        return
+    ignored = (counts["support"] > 0) & (counts["tp"] + counts["fp"] == 0)
+    if labels := case.labels(ignored):
+        missed = counts["support"][ignored]
+        remedy = (
+            'Choose another `threshold=`, such as `threshold="f1"`.'
+            if case.report.threshold is not None
+            else "Check the training data and the class weights."
+        )
+        yield (
+            WARNING if case.report.task == "binary" or missed.max() >= 5 else NOTE,
+            f"The model never predicts {listed(labels, 5)}, so it misses {percent(missed.sum() / counts['support'].sum())} "
+            f"of the examples outright. {remedy}",
+            {"classes": labels[:100], "count": len(labels)},
+        )
+
+
+@finding
+def accuracy_misleading(case: Case) -> Iterator[Found]:
+    """Accuracy does not clearly beat always predicting the commonest class, or removes under a tenth of that rule's
+    errors. However high it is, it then says nothing in the model's favour."""
+    found = case.report.metrics.get("accuracy")
+    if found is None or found.baseline == 1:
+        return
+    slight = imbalanced(case.analysis) and found.value - found.baseline < 0.1 * (1 - found.baseline)
+    if found.low <= found.baseline or slight:
+        commonest = case.report.classes.labels[case.report.classes.counts["support"].argmax()]
+        other = case.skill_metric if case.report.primary == "accuracy" else case.report.primary
+        yield (
+            NOTE if case.skill == "some" else WARNING,
+            f"Accuracy is {percent(found.value)}, but always predicting {quoted(commonest)} scores "
+            f"{percent(found.baseline)}. Judge by {named(other)} instead.",
+            {"accuracy": found.value, "low": found.low, "baseline": found.baseline},
+        )
+
+
+@finding
+def too_perfect(case: Case) -> Iterator[Found]:
+    """The model is all but flawless on 100 rows or more. That is more often a leak than a triumph: look for the truth
+    among the features, and for test rows among the training rows."""
+    found = case.report[case.skill_metric]
+    if found.value >= 0.9999 and found.low > 0.9 and case.report.rows >= 100 and case.skill == "some":
+        yield (
+            WARNING,
+            f"The model's {named(case.skill_metric)} is {with_interval(found)} on {counted(case.report.rows, 'row')}. "
+            "Check that the truth has not leaked into the features, and that these rows were not trained on.",
+            {"metric": case.skill_metric, "value": found.value},
+        )
+
+
+@finding
+def weak_slice(case: Case) -> Iterator[Found]:
+    """The model does clearly and materially worse on a slice than on the rest: by ROC AUC with scores, by recall class
+    by class without, and by MAE in regression, so that another class balance alone does not set it off. False
+    discoveries are held to 5% across all slices. In a comparison: a challenger is worse than the reference there."""
+    weak = [test for test in case.slice_tests if test.p_adjusted < 1 - case.report.level and test.material]
+    weak.sort(key=lambda test: test.p_adjusted)
+    for place, test in enumerate(weak[:5]):
+        measure = "mean recall" if test.measure == "recall" else named(test.measure)
+        more = f" {counted(len(weak) - 5, 'more slice')} also fall short." if place == 4 and len(weak) > 5 else ""
+        shown = weak[place:] if more else [test]
+        yield (
+            WARNING,
+            f"Where {quoted(test.column)} is {quoted(slice_name(test.key))} ({counted(test.rows, 'row')}), {measure} is "
+            f"{brief(test.value)} against {brief(test.rest)} elsewhere. Look at those rows.{more}",
+            {
+                "column": test.column,
+                "slice": slice_name(test.key),
+                "measure": test.measure,
+                "value": test.value,
+                "rest": test.rest,
+                "p_adjusted": test.p_adjusted,
+                "others": [[other.column, slice_name(other.key)] for other in shown[1:]],
+            },
+        )

@@ -1,0 +1,52 @@
+"""What the command writes: the result on standard output, and all else on standard error."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from time import monotonic
+
+from calipers.errors import printable
+from calipers.render.document import Block
+from calipers.render.terminal import to_terminal
+from calipers.render.wording import as_flags
+
+_WIDEST = 100
+_SECONDS_BEFORE_A_BAR = 0.5
+
+
+def terminal_text(blocks: Sequence[Block]) -> str:
+    terminal = sys.stdout.isatty()
+    colour = not os.environ.get("NO_COLOR") and bool(
+        os.environ.get("FORCE_COLOR") or (terminal and os.environ.get("TERM") != "dumb")
+    )
+    width = min(max(shutil.get_terminal_size().columns, 40), _WIDEST) if terminal else 80
+    return to_terminal(blocks, width, colour, as_flags) + "\n"
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float], None] | None]:
+    """A callback for the share of the input that has been read. It draws only on a terminal, and only for slow jobs."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    started, bars = monotonic(), []
+    with ExitStack() as stack:
+
+        def show(share: float) -> None:
+            if monotonic() - started < _SECONDS_BEFORE_A_BAR:
+                return
+            if not bars:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bars.append(stack.enter_context(Progress(console=Console(stderr=True), transient=True)))
+                bars[0].add_task("Reading", total=1)
+            bars[0].update(bars[0].task_ids[0], completed=share)
+
+        yield show

@@ -1,0 +1,219 @@
+"""What each command does with the flags that were given. Each returns the exit status."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from calipers.cli.console import progress_bar, say, terminal_text
+from calipers.errors import InputError, counted, listed, quoted
+from calipers.formulas import find
+from calipers.fronts.api import READING_OPTIONS, Models, engine_of, evaluate_counts, models_of
+from calipers.fronts.engine import Engine, accumulate
+from calipers.fronts.pipeline import make_report, run_comparison, run_report
+from calipers.fronts.results import Comparison, Report, ending_of, is_saved_report, load, write
+from calipers.inference import gates
+from calipers.inputs.given import PREDICTION_ROLES
+from calipers.inputs.options import Options
+from calipers.render.markdown import to_markdown
+from calipers.render.wording import as_flags
+from calipers.summaries.accumulator import Accumulator
+
+Flags = Mapping[str, Any]
+
+_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+_SUMMARY_ENDING = ".calipers"
+_COLUMN_FLAGS = ("truth", *PREDICTION_ROLES, "by", "weight", "count", "cluster", *READING_OPTIONS)
+#: Each example's reference model, its challenger, the kind of prediction, and its other flags.
+_DEMOS: dict[str, tuple[str, str, str, Flags]] = {
+    "cancer": ("naive_bayes", "logistic", "proba", {"positive": "malignant"}),
+    "digits": ("forest_*", "logistic_*", "proba", {}),
+    "diabetes": ("neighbours", "ridge", "pred", {}),
+}
+
+
+def report(flags: Flags) -> int:
+    _check_early(flags)
+    files = flags.get("files", [])
+    if len(files) == 1 and is_saved_report(files[0]):
+        _refuse(flags, (*_COLUMN_FLAGS, *_settings(flags)), "report")
+        return _deliver(load(files[0]), flags)
+    if any(name.endswith(_SUMMARY_ENDING) for name in files):
+        merged = _merged_summaries(flags)
+        return _deliver(make_report(merged.finish(), merged.options), flags)
+    options = Options.parse(**_settings(flags))
+    with _engine(flags, _one_model(flags), options) as engine:
+        result = run_report(engine, options)
+    return _deliver(result, flags)
+
+
+def compare(flags: Flags) -> int:
+    _check_early(flags)
+    options = Options.parse(**_settings(flags))
+    roles = {role: flags[role] for role in PREDICTION_ROLES if role in flags}
+    models = models_of(roles, flags.get("files", []))
+    with _engine(flags, models, options, file_each="" in models) as engine:
+        result = run_comparison(engine, options)
+    return _deliver(result, flags)
+
+
+def counts(flags: Flags) -> int:
+    _check_early(flags)
+    matrix = [[flags["tn"], flags["fp"]], [flags["fn"], flags["tp"]]]
+    return _deliver(evaluate_counts(matrix, classes=["negative", "positive"], **_settings(flags)), flags)
+
+
+def summarize(flags: Flags) -> int:
+    from calipers.summaries.storage import save
+
+    if flags["output"].suffix != _SUMMARY_ENDING:
+        raise InputError(f"End the summary's name in {_SUMMARY_ENDING}, so that calipers report knows it for one.")
+    if any(name.endswith(_SUMMARY_ENDING) for name in flags.get("files", [])):
+        accumulator = _merged_summaries(flags)
+    else:
+        options = Options.parse(**_settings(flags))
+        with _engine(flags, _one_model(flags), options) as engine:
+            accumulator = accumulate(engine, options)
+            for note in engine.notes:
+                say(as_flags(note))
+    save(accumulator, flags["output"])
+    say(
+        f"Wrote {flags['output']}, a summary of {counted(accumulator.evidence.rows if accumulator.evidence else 0, 'row')}."
+    )
+    return 0
+
+
+def explain(flags: Flags) -> int:
+    from calipers.render.explain import explanation, guide
+
+    sys.stdout.write(terminal_text(explanation(flags["name"]) if "name" in flags else guide()))
+    return 0
+
+
+def demo(flags: Flags) -> int:
+    if flags["example"] not in _DEMOS:
+        raise InputError(f"There is no example {quoted(flags['example'])}. Choose from {listed(_DEMOS)}.")
+    old, new, role, more = _DEMOS[flags["example"]]
+    path = Path(__file__).parent.parent / "demo" / f"{flags['example']}.csv"
+    say(f"Out-of-fold predictions on public data, from {path}")
+    if flags["compare"]:
+        return compare({**flags, **more, "files": [str(path)], role: {name.rstrip("_*"): name for name in (old, new)}})
+    return report({**flags, **more, "files": [str(path)], role: [new]})
+
+
+def _settings(flags: Flags) -> dict[str, Any]:
+    """The flags that are arguments of `Options.parse`."""
+    settings = {entry.name: flags[entry.name] for entry in fields(Options) if entry.name in flags}
+    if "classes" in settings:
+        settings["classes"] = [label.strip() for label in settings["classes"].split(",")]
+    if costs := {kind: flags[f"cost_{kind}"] for kind in ("fn", "fp") if f"cost_{kind}" in flags}:
+        settings["costs"] = costs
+    return settings
+
+
+def _one_model(flags: Flags) -> Models:
+    for role in PREDICTION_ROLES:
+        if len(flags.get(role, ())) > 1:
+            raise InputError(
+                f"`{role}=` is given more than once. Use calipers compare for several models, or a,b,c for one "
+                "model's several columns."
+            )
+    return {"": {role: flags[role][0] for role in PREDICTION_ROLES if role in flags}}
+
+
+@contextmanager
+def _engine(flags: Flags, models: Models, options: Options, file_each: bool = False) -> Iterator[Engine]:
+    if "files" not in flags and not flags.get("truth", "").endswith(".npy"):
+        raise InputError("Name a file of predictions, or - for standard input. To see an example, run calipers demo.")
+    rest = [flags.get(name) for name in ("by", "weight", "count", "cluster")]
+    reading = {name: flags[name] for name in READING_OPTIONS if name in flags}
+    with progress_bar() as progress:
+        yield engine_of(
+            flags.get("files", []), flags.get("truth"), models, rest, options, reading, file_each, progress
+        )[0]
+
+
+def _refuse(flags: Flags, names: tuple[str, ...], saved: str) -> None:
+    for name in names:
+        if name in flags or name == "costs":
+            raise InputError(f"`{name}=` cannot change a saved {saved}. Pass it when reading the predictions.")
+
+
+def _merged_summaries(flags: Flags) -> Accumulator:
+    from calipers.summaries import storage
+
+    settings = _settings(flags)
+    late = {name: settings.pop(name) for name in ("level", "beta", "primary") if name in settings}
+    _refuse(flags, (*_COLUMN_FLAGS, *settings), "summary")
+    if len({Path(name).resolve() for name in flags["files"]}) < len(flags["files"]):
+        raise InputError("A summary is named twice, which would count its rows twice. Name each once.")
+
+    def add(total: Accumulator, name: str) -> Accumulator:
+        part = storage.load(name)
+        try:
+            return total.merge(part)
+        except InputError as error:
+            raise InputError(f"{quoted(name, 200)} does not fit the summaries before it. {error}") from None
+
+    merged = reduce(add, flags["files"][1:], storage.load(flags["files"][0]))
+    parsed = Options.parse(**late)
+    return replace(merged, options=replace(merged.options, **{name: getattr(parsed, name) for name in late}))
+
+
+def _margins(flags: Flags) -> list[tuple[str, float]]:
+    margins = []
+    for text in flags.get("margin", ()):
+        name, _, gap = text.partition("=")
+        try:
+            number = float(gap)
+        except ValueError:
+            raise InputError(f"Cannot read the margin {quoted(text)}. Write it like roc_auc=0.01.") from None
+        margins.append((find(name).name, number))
+    return margins
+
+
+def _check_early(flags: Flags) -> None:
+    """Refuse a mistyped flag before the files are read, and never write over one of them."""
+    _margins(flags)
+    for rule in flags.get("require", ()):
+        gates.parse_rule(rule)
+    inputs = {Path(name).resolve() for name in [*flags.get("files", ()), flags.get("truth_file", "")]}
+    for path in flags.get("output", ()):
+        ending_of(path)
+        if path.resolve() in inputs:
+            raise InputError(
+                f"{quoted(str(path), 200)} is both an input and an output. Choose another name to save to."
+            )
+
+
+def _deliver(result: Report | Comparison, flags: Flags) -> int:
+    rules = flags.get("require", ())
+    if isinstance(result, Report):
+        checks = [gates.require(result, rule) for rule in rules]
+    else:
+        checks = [result.check(rule, model=model) for model in result.differences for rule in rules]
+        checks += [result.check(*margin, model) for model in result.differences for margin in _margins(flags)]
+    result.checks = checks or result.checks
+    if isinstance(result, Report):
+        blocks = result.document(flags["everything"], flags.get("thresholds", False))
+    else:
+        blocks = result.document(flags["everything"])
+    for path in flags.get("output", ()):
+        write(result, path, blocks, as_flags)
+        say(f"Wrote {path}")
+    if "plots" in flags:
+        from calipers.render.plots import save_plots
+
+        say(
+            f"Wrote {counted(len(save_plots(result, flags['plots'], flags['plot_format'].value)), 'figure')} to {flags['plots']}"
+        )
+    writers = {
+        "json": lambda: result.to_json() + "\n",
+        "markdown": lambda: to_markdown(blocks, as_flags),
+        "text": lambda: terminal_text(blocks),
+    }
+    sys.stdout.write(writers[flags["format"]]())
+    return _STATUS[gates.worst(checks).outcome] if checks else 0

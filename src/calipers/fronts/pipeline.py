@@ -1,0 +1,59 @@
+"""The flow from summaries to a result, the same for every entry point."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from functools import partial
+
+import numpy as np
+
+from calipers.advice import Case, choose_primary, collect, comparison_verdict, report_verdict
+from calipers.fronts.engine import Engine, accumulate, second_pass
+from calipers.fronts.results import Comparison, Report
+from calipers.inference.contest import Contest
+from calipers.inference.second_pass import GroupName, SecondPass, Sums
+from calipers.inference.study import Study
+from calipers.inputs.options import Options
+from calipers.summaries.accumulator import Summarised
+
+Revisit = Callable[[SecondPass], Mapping[GroupName, Sums]]
+
+
+def run_report(engine: Engine, options: Options, exact: bool = False) -> Report:
+    summarised = accumulate(engine, options, exact).finish()
+    return make_report(summarised, options, engine.notes, partial(second_pass, engine, options, summarised))
+
+
+# Undefined is a result here, so dividing by zero is no cause for a warning.
+@np.errstate(all="ignore")
+def make_report(
+    summarised: Summarised, options: Options, notes: Sequence[str] = (), revisit: Revisit | None = None
+) -> Report:
+    study = Study(summarised, options)
+    primary = choose_primary(study.analyses[None].values(), options.primary)
+    if revisit:
+        study.revisit((), revisit)
+    return _advised(study, next(iter(study.specs)), primary, notes)
+
+
+@np.errstate(all="ignore")
+def run_comparison(engine: Engine, options: Options, exact: bool = False) -> Comparison:
+    summarised = accumulate(engine, options, exact).finish()
+    study = Study(summarised, options)
+    primary = choose_primary(study.analyses[None].values(), options.primary)
+    contest = Contest(study, primary[0])
+    study.revisit(contest.pairs, partial(second_pass, engine, options, summarised))
+    numbers = contest.numbers({model: _advised(study, model, primary, engine.notes) for model in study.specs})
+    comparison = Comparison(*(getattr(numbers, entry.name) for entry in fields(numbers)))
+    comparison.findings = collect(comparison, about_comparisons=True)
+    comparison.verdict = comparison_verdict(comparison)
+    return comparison
+
+
+def _advised(study: Study, model: str, primary: tuple[str, str], notes: Sequence[str]) -> Report:
+    analysis = study.analyses[None][model]
+    report = Report.of(study.numbers(model), analysis.summary.rankings[0] if analysis.spec.one_score else None)
+    report.primary, report.primary_reason = primary
+    report.notes[:0] = notes
+    case = Case(report, analysis, study.slice_tests(model))
+    report.findings, report.verdict = collect(case, about_comparisons=False), report_verdict(case)
+    return report

@@ -1,0 +1,185 @@
+"""Intervals of means, of quotients of means, and of quantiles."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas import Metric
+from calipers.formulas.means import Errors, Losses, Mean, Quantile, Quotient
+from calipers.inference.intervals import Interval, Precision, hall, mapped, tail_df, unseen_share, wilson
+from calipers.inference.statistic import Statistic, average, undefined
+from calipers.summaries.keys import MANTISSA_BITS
+from calipers.summaries.moments import Moments
+from calipers.summaries.view import View
+
+
+def averaged(metric: Metric, summary: Losses | Errors, target: int) -> Statistic | None:
+    """None where the rows lack the metric's term."""
+    result = metric.compute(summary)
+    if isinstance(result, Mean):
+        return _mean(metric, result, summary.moments, target) if result.term in summary.moments.names else None
+    if isinstance(result, Quotient):
+        return _quotient(result, summary.moments, target)
+    assert isinstance(summary, Errors)
+    return _quantile(result, summary, target)
+
+
+def _shape(moments: Moments, term: str) -> tuple[float, float, float]:
+    """The variance of a term's mean, the sum of its cubed influence values, and the variance's degrees of freedom."""
+    sums, total, rows = moments.sums[moments.names.index(term)], moments.total, moments.effective_rows
+    second, third, fourth = (float(sums[power - 1, power] / np.float64(total) ** power) for power in (2, 3, 4))
+    # Hall's correction already allows for the part of the variance's noise that moves with the mean.
+    unexplained = fourth - third * third / second if second else 0.0
+    return max(second, 0.0), third, float(tail_df(second, unexplained, rows))
+
+
+def _mean(metric: Metric, result: Mean, moments: Moments, target: int) -> Statistic:
+    if result.reason:
+        return undefined(result.reason)
+    mean, rows, then = moments.mean(result.term), moments.effective_rows, result.then
+    variance, third, df = _shape(moments, result.term)
+    if not math.isfinite(mean + variance):
+        return Statistic(then(mean), then(result.baseline), reason="the errors are too large to square in float64")
+    floor = metric.range[0]
+
+    def interval(precision: Precision) -> Interval:
+        if result.is_share:
+            return wilson(mean, mean * (1 - mean) / variance if 0 < mean < 1 and variance else rows, precision)
+        if variance > (1e-14 * mean) ** 2 and rows > 1:
+            low, high = hall(mean, variance * rows / (rows - 1), third * (rows / (rows - 1)) ** 1.5, df, precision)
+        else:  # every row lost the same, which does not rule out rows that lose as much as a constant does
+            unseen = unseen_share(rows, precision)
+            scale = (
+                max(result.baseline, abs(mean))
+                or math.sqrt(moments.variance("truth") if "truth" in moments.names else 0)
+                or result.worst
+                or 1.0
+            )
+            low, high = mean - unseen * (mean if floor == 0 else scale), mean + unseen * scale
+        return mapped((max(low, floor), min(high, result.worst or math.inf)), then)
+
+    value = then(mean)
+    slope = 1.0 if then is float or not mean else (then(mean * (1 + 1e-6)) - then(mean * (1 - 1e-6))) / (2e-6 * mean)
+    influence = partial(_term_influence, target, result.term, mean, slope / moments.total)
+    method = "Wilson" if result.is_share else "t with Hall's skewness correction"
+    statistic = Statistic(value, then(result.baseline), variance * slope**2, interval, influence, method, df=rows - 1)
+    if result.is_share:
+        statistic.grain = 1 / rows**2
+    return statistic
+
+
+def _term_influence(target: int, term: str, mean: float, scale: float, view: View) -> Array:
+    return (view.terms[target][term] - mean) * scale
+
+
+def _quotient(result: Quotient, moments: Moments, target: int) -> Statistic:
+    (top_term, top_power), (bottom_term, bottom_power) = result.top, result.bottom
+    top, bottom = (moments.variance(t) if power == 2 else moments.mean(t) for t, power in (result.top, result.bottom))
+    if not bottom:
+        return undefined(result.empty)
+    quotient, total, rows, then = top / bottom, moments.total, moments.effective_rows, result.then
+    # Each side is a polynomial in its term's distance from the mean; `joint` holds the sums of their products.
+    upper, lower = (
+        np.array([0, 1, 0] if power == 1 else [-size, 0, 1])
+        for power, size in ((top_power, top), (bottom_power, bottom))
+    )
+    powers = np.add.outer(np.arange(3), np.arange(3))
+    own = [
+        p @ moments.sums[moments.names.index(t), 1][powers] @ p for p, t in ((upper, top_term), (lower, bottom_term))
+    ]
+    shared = upper @ moments.joint[moments.pairs.index((top_term, bottom_term))] @ lower
+    variance = max(
+        float((own[0] - 2 * quotient * shared + quotient**2 * own[1]) / np.float64(bottom * total) ** 2), 0.0
+    )
+    if not math.isfinite(quotient + variance):
+        return Statistic(then(quotient), then(result.baseline), reason="the errors are too large to square in float64")
+    alone, third, df = _shape(moments, result.skewed_as)
+
+    def interval(precision: Precision) -> Interval:
+        if variance <= (1e-12 * quotient) ** 2 or not quotient or rows <= 1:
+            unseen = unseen_share(rows, precision)
+            return mapped((quotient * (1 - unseen), quotient + unseen * max(quotient, result.baseline)), then)
+        # On the log scale the bottom's own noise is symmetric; the errors' skew counts by their share of the variance.
+        relative, share = (
+            variance / quotient**2 * rows / (rows - 1),
+            min(float(own[0]) / (bottom * total) ** 2 / variance, 1),
+        )
+        skew = third / alone**1.5 * share**1.5 - 1.5 * math.sqrt(relative) * share**2 if alone else 0.0
+        ends = hall(0.0, relative, max(skew, 0) * relative**1.5, min(df / max(share, 1e-9) ** 2, rows - 1), precision)
+        return mapped(ends, lambda end: then(quotient * math.exp(min(end, 300))))
+
+    slope = (then(1.0) - then(0.0)) / (bottom * total)
+    sides = [
+        (term, moments.mean(term), power, size) for (term, power), size in ((result.top, top), (result.bottom, bottom))
+    ]
+    influence = partial(_quotient_influence, target, sides, quotient, slope)
+    return Statistic(
+        then(quotient),
+        then(result.baseline),
+        variance,
+        interval,
+        influence,
+        "delta method on the log scale",
+        df=rows - 1,
+    )
+
+
+def _quotient_influence(
+    target: int, sides: Sequence[tuple[str, float, int, float]], quotient: float, slope: float, view: View
+) -> Array:
+    def deviation(term: str, mean: float, power: int, size: float) -> Array:
+        distance = np.subtract(view.terms[target][term], mean, dtype=np.float64)
+        return distance if power == 1 else distance * distance - size  # type: ignore[no-any-return]
+
+    return (deviation(*sides[0]) - quotient * deviation(*sides[1])) * slope
+
+
+def _quantile(result: Quantile, errors: Errors, target: int) -> Statistic:
+    ranking, moments, share = errors.absolute, errors.moments, result.share
+    if share == 1:
+        return Statistic(moments.ends("absolute")[1], result.baseline, reason="a maximum has no interval")
+    rows, total = moments.effective_rows, moments.total
+    error = math.sqrt(share * (1 - share) / rows)
+    value, lower, upper = ranking.quantiles([share, max(share - 2 * error, 0), min(share + 2 * error, 1)]).tolist()
+    sparsity = (upper - lower) / (4 * error)
+
+    def interval(precision: Precision) -> Interval:
+        reach = precision.quantile() * error * math.sqrt(precision.inflation) + 0.25 / rows
+        low, high = ranking.quantiles([max(share - reach, 0), min(share + reach, 1)]).tolist()
+        if reach >= share or (low == high and rows < 30):  # too few rows for any of them to mark the interval's end
+            unseen = unseen_share(rows, precision)
+            return low * (1 - unseen), high + unseen * (max(high, result.baseline) or 1.0)
+        return low, high
+
+    bound = value * 2.0 ** (ranking.dropped_bits - MANTISSA_BITS) if ranking.dropped_bits else 0.0
+    influence = partial(_quantile_influence, target, value, share, sparsity / total)
+    variance = (sparsity * error) ** 2
+    return Statistic(
+        value, result.baseline, variance, interval, influence, "order statistics", bound=bound, df=rows - 1
+    )
+
+
+def _quantile_influence(target: int, value: float, share: float, scale: float, view: View) -> Array:
+    return (np.sign(view.terms[target]["absolute"] - value) / 2 + share - 0.5) * scale  # type: ignore[no-any-return]
+
+
+def over_targets(parts: Sequence[Statistic], sample: View) -> Statistic:
+    """The plain mean over targets. The targets' own intervals give its shape, and the sample how they move together."""
+    missing = next((part for part in parts if part.value != part.value), None)
+    if missing:
+        return undefined(f"for one of the targets, {missing.reason}")
+    mean = average(parts, np.full(len(parts), 1 / len(parts)), sample)
+    if mean.influence is not None:
+        apart = sum(part.variance for part in parts) / len(parts) ** 2
+        scale = math.sqrt(mean.variance / apart) if apart else 1.0
+
+        def interval(precision: Precision) -> Interval:
+            ends = np.array([part.interval(precision) for part in parts if part.interval])
+            below, above = np.hypot.reduce(np.abs(ends - [[part.value] for part in parts]), axis=0) * scale / len(parts)
+            return mean.value - below, mean.value + above
+
+        mean.interval = interval
+    return mean

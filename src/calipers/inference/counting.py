@@ -1,0 +1,158 @@
+"""The stacks of tables for a confusion matrix or a multilabel table, and the variances that follow from them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas import Metric
+from calipers.inference.differentiated import OBSERVED, SMOOTHED, Differentiated
+from calipers.inference.intervals import Precision
+from calipers.inference.statistic import Influence, Statistic, dependence, squared_weights
+from calipers.inputs.options import Options
+from calipers.inputs.spec import Spec
+from calipers.summaries.confusion import FN, FP, ROWS, SQUARE, TN, TP, WEIGHT, Confusion, LabelCounts
+from calipers.summaries.view import View
+
+_DENSE_CLASSES = 32
+
+
+class Counting:
+    """The count metrics of one confusion matrix, or of one multilabel table."""
+
+    def __init__(self, counts: Confusion | LabelCounts, spec: Spec, options: Options, sample: View | None) -> None:
+        self.counts, self.spec, self.options, self.sample = counts, spec, options, sample
+        margins = counts.margins
+        self.observed = margins[WEIGHT]
+        self.classes = margins.shape[2]
+        #: 3 x (positives, negatives) x classes
+        sides = margins[:, (TP, FP)] + margins[:, (FN, TN)]
+        self.positives, self.negatives = sides[WEIGHT]
+        self.plain = bool((sides[WEIGHT] == sides[ROWS]).all() and (sides[SQUARE] == sides[ROWS]).all())
+        # A pseudo-row weighs what its class's rows do, which under stratified sampling is not what others do.
+        overall = sides[SQUARE, :, 0].sum() / sides[WEIGHT, :, 0].sum()
+        self.row_weights = np.where(sides[ROWS] > 0, sides[SQUARE] / sides[WEIGHT], overall)
+        self.pseudo = Precision(options.level).quantile() ** 2 / 4
+
+    def _constant(self, flagged: Array) -> Array:
+        """The margins when every row gets the flagged labels: 4 x stack x classes, from stack x classes."""
+        tp, fp = self.positives * flagged, self.negatives * flagged
+        return np.array([tp, fp, self.positives - tp, self.negatives - fp])
+
+    def _stack(self, added: Array, flagged: Array) -> Array:
+        return np.concatenate(
+            [self.observed[:, None], (self.observed + added)[:, None], self._constant(flagged)], axis=1
+        )
+
+    def _cell_squares(self, added: Array) -> Array:
+        """Each margin's summed squared weights: 4 x (observed, smoothed) x classes."""
+        squares = self.counts.margins[SQUARE]
+        return np.stack([squares, squares + added * self.row_weights[[0, 1, 0, 1]]], axis=1)
+
+    def of_each_class(self, metrics: Sequence[Metric]) -> Differentiated:
+        added = self.pseudo * self.row_weights[[0, 1, 0, 1]]
+        found = Differentiated(metrics, self._stack(added, np.array([[True], [False]])), self.options)
+        found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=1)
+        return found
+
+    def of_positive_class(self, each: Differentiated) -> dict[str, Statistic]:
+        gradients = each.gradients[..., 1]
+        influences = [partial(_look_up, table) for table in gradients[:, [TN, FP, FN, TP], OBSERVED]]
+        return each.statistics(1, influences, self._grains(each.gradients[..., 1:], slice(1, 2)), self.plain)
+
+    def _grains(self, gradients: Array, classes: slice = slice(None)) -> Array:
+        flips = (gradients[:, (TP, FP), SMOOTHED] - gradients[:, (FN, TN), SMOOTHED]) * self.row_weights[:, classes]
+        return (flips**2).max(axis=(1, 2))  # type: ignore[no-any-return]
+
+    def of_all_classes(self, metrics: Sequence[Metric]) -> dict[str, Statistic]:
+        supported = self.positives > 0
+        occurs = supported | (self.observed[FP] > 0) | self.spec.declared
+        if isinstance(self.counts, Confusion):
+            # Pseudo-rows for each class that has examples: as many right as wrong, the wrong ones spread evenly.
+            rivals = occurs | (self.classes == 2)
+            right = supported * self.row_weights[0] * (2 * self.pseudo / max(supported.sum(), 2))
+            wrong = rivals * (right.sum() - right) / max(rivals.sum() - 1, 1)
+            added = np.array([right, wrong, right, 2 * (right.sum() - right) - wrong])
+            flagged = np.arange(self.classes) == (-self.positives).argsort(kind="stable")[:2, None]
+        else:
+            added = self.pseudo * min(1, 2 / self.classes) * self.row_weights[[0, 1, 0, 1]]
+            added[[TP, FN]] *= supported | (not supported.any())
+            flagged = self._constant_label_sets()
+        masks = np.array([occurs, occurs, *[supported | self.spec.declared] * len(flagged)]), supported
+        found = Differentiated(metrics, self._stack(added, flagged), self.options, masks)
+        if isinstance(self.counts, Confusion):
+            influences = self._single_label_variances(found, self.counts, right, rivals)
+        else:
+            influences = self._multilabel_variances(found, added)
+        return found.statistics(0, influences, self._grains(found.gradients), self.plain and self.spec.single_label)
+
+    def _constant_label_sets(self) -> Array:
+        """Candidates for the best constant: every label, the commonest, the likely ones, and the best for pooled F1."""
+        order = (-self.positives).argsort(kind="stable")
+        found, flagged = self.positives[order].cumsum(), (self.positives + self.negatives)[order].cumsum()
+        sizes = [self.classes, 1, (self.positives > self.negatives).sum(), (found / (flagged + found[-1])).argmax() + 1]
+        return order.argsort() < np.array(sizes)[:, None]  # type: ignore[no-any-return]
+
+    def _single_label_variances(
+        self, found: Differentiated, cells: Confusion, right: Array, rivals: Array
+    ) -> list[Influence]:
+        # A row is a true negative of every class, but for its own class and the one that was predicted.
+        gradients = found.gradients
+        base = gradients[:, TN].sum(axis=2, keepdims=True)
+        hit, missed = (gradients[:, cell] - gradients[:, TN] + base for cell in (TP, FN))
+        taken = gradients[:, FP] - gradients[:, TN]
+        step = max(1, (1 << 16) // len(found.metrics))
+        for start in range(0, len(cells.truth), step):
+            truth, pred = cells.truth[start : start + step], cells.pred[start : start + step]
+            pulls = _pulls(hit, missed, taken, truth, pred)
+            found.variances[:, :, 0] += np.einsum(
+                "msc,msc,c->ms", pulls, pulls, cells.mass[SQUARE, start : start + step]
+            )
+        own, others = missed[:, SMOOTHED], taken[:, SMOOTHED] * rivals
+        rival_count = max(rivals.sum() - 1, 1)
+        mean, mean_square = ((x.sum(axis=1, keepdims=True) - x) / rival_count for x in (others, others**2))
+        pseudo = hit[:, SMOOTHED] ** 2 + own**2 + 2 * own * mean + mean_square
+        found.variances[:, SMOOTHED, 0] += np.einsum("mk,k->m", pseudo, right * self.row_weights[0])
+        hit, missed, taken = (part[:, OBSERVED] for part in (hit, missed, taken))
+        if self.classes <= _DENSE_CLASSES:
+            tables = _pulls(hit, missed, taken, *np.divmod(np.arange(self.classes**2), self.classes))
+            return [partial(_look_up, table) for table in tables]
+        return [partial(_sparse_influence, *parts) for parts in zip(hit, missed, taken, strict=True)]
+
+    def _multilabel_variances(self, found: Differentiated, added: Array) -> list[Influence]:
+        found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=(1, 3))[:, :, None]
+        observed = found.gradients[:, :, OBSERVED]
+        if self.sample is not None:
+            squares = squared_weights(self.sample)
+            cell_squares = np.einsum("crl,r->cl", _label_cells(self.sample), squares)
+            for gradient, variances in zip(observed, found.variances, strict=True):
+                together = np.einsum("r,r->", _label_influence(gradient, self.sample) ** 2, squares)
+                variances *= dependence(together, (gradient**2 * cell_squares).sum(), self.classes)
+        return [partial(_label_influence, gradient) for gradient in observed]
+
+
+def _pulls(hit: Array, missed: Array, taken: Array, truth: Array, pred: Array) -> Array:
+    return np.where(truth == pred, hit.take(truth, -1), missed.take(truth, -1) + taken.take(pred, -1))
+
+
+def _sparse_influence(hit: Array, missed: Array, taken: Array, view: View) -> Array:
+    assert view.pred is not None
+    return _pulls(hit, missed, taken, view.truth, view.pred)
+
+
+def _look_up(table: Array, view: View) -> Array:
+    return table.take(view.shared("cell", lambda: view.truth.astype(np.intp) * len(view.spec.classes) + view.pred))  # type: ignore[no-any-return]
+
+
+def _label_cells(view: View) -> Array:
+    """Which of TP, FP, FN and TN each row is for each label: 4 x rows x labels."""
+    truth, pred = view.truth, view.pred
+    assert pred is not None
+    return view.shared(
+        "cells", lambda: np.array([truth & pred, ~truth & pred, truth & ~pred, ~(truth | pred)], np.float64)
+    )  # type: ignore[no-any-return]
+
+
+def _label_influence(gradient: Array, view: View) -> Array:
+    return np.einsum("crl,cl->r", _label_cells(view), gradient)  # type: ignore[no-any-return]

@@ -1,0 +1,172 @@
+"""The tables in `report.curves`, from which every figure is drawn.
+
+Counts are summed weights. A `class` or `target` column holds positions in `report.classes` or `report.targets`.
+
+thresholds     With one score a row; highest threshold first, and the first row flags nothing. Every distinct score if
+               there are at most MOST_THRESHOLDS, else a selection. Holds the report's own threshold. Columns as in
+               `thresholds.threshold_table`; `probability` is the threshold as one, where the scores allow it;
+               `gapless` is 1 if no score lies between the rows.
+scores         With one score a row: a histogram with `low`, `high`, `negatives` and `positives`. The bins are even in
+               the score; for probabilities of a rare class, in its logit. The outer bins take all that lies beyond.
+class_curves   With a score for each class: `class`, `fpr`, `recall`, `precision`, highest threshold first, for up to
+               MOST_CLASS_CURVES classes with the lowest ROC AUC.
+average_roc    With those, the mean over all classes: `fpr`, `recall`.
+average_pr     Likewise `recall`, `precision`.
+reliability    With probabilities (the predicted label's with several classes), for each bin: `low` and `high`
+               probability, `rows`, mean `predicted`, `observed` frequency, `observed_low`, `observed_high`.
+density        For regression, every row: `target`, the cell's lower corner `pred` and `error` (prediction minus
+               truth), its sides `pred_size` and `error_size`, and `weight`.
+points         For regression: `target`, `truth`, `pred`, largest error first. All rows if there are at most 1,000,
+               else the MOST_EXTREMES largest errors.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas.counts import Counts, fpr, precision, recall
+from calipers.inference.intervals import Precision, wilson
+from calipers.inference.thresholds import above_all, threshold_table, values_of
+from calipers.inputs.options import Options
+from calipers.inputs.spec import Spec
+from calipers.results.plain import Columns, whole_if_possible
+from calipers.sorting import run_starts
+from calipers.summaries.calibration import Calibration
+from calipers.summaries.cells import Cells, cut_at
+from calipers.summaries.confusion import WEIGHT
+from calipers.summaries.losses import logit, sigmoid
+from calipers.summaries.ranking import Ranking, in_dtype
+from calipers.summaries.scatter import MOST_POINTS, Scatter
+
+MOST_THRESHOLDS = 1000
+MOST_CLASS_CURVES = 12
+MOST_EXTREMES = 100
+_HISTOGRAM_BINS = 40
+_RELIABILITY_BINS = 10
+_ROUND_PROBABILITIES = np.concatenate([np.arange(1, 10) / 1000, np.arange(1, 100) / 100])
+_GRID = np.unique(np.concatenate([np.linspace(0, 1, 101), np.geomspace(1e-5, 0.01, 25)]))
+
+
+def score_curves(
+    ranking: Ranking, cells: Cells, spec: Spec, options: Options, threshold: float | None
+) -> dict[str, Columns]:
+    dtype, marks = cells.low.dtype, cells.low
+    chosen = [marks, above_all(cells.high[-1:])]
+    complete = len(marks) <= MOST_THRESHOLDS and bool((cells.low == cells.high).all())
+    if not complete:
+        chosen[0] = marks[_spread_along(cells, 150)]
+        if spec.probabilistic:
+            chosen.append(
+                in_dtype(_ROUND_PROBABILITIES if spec.kind == "proba" else logit(_ROUND_PROBABILITIES), dtype)
+            )
+    if threshold is not None:
+        chosen.append(in_dtype(np.array([threshold]), dtype))
+    thresholds = np.unique(np.concatenate(chosen))[::-1]
+    edges = _histogram_edges(cells, spec)
+    below, above = (mass[WEIGHT] for mass in cut_at(ranking, np.concatenate([thresholds, edges[1:-1]])))
+    rows = len(thresholds)
+    bins = np.diff(below[:, rows:], axis=1, prepend=0, append=cells.above[:, :1])
+    histogram = {"low": edges[:-1], "high": edges[1:], "negatives": bins[0], "positives": bins[1]}
+    table = threshold_table(thresholds, below[:, :rows], above[:, :rows], spec.kind, options.beta, options.costs)
+    table["gapless"] = np.full(rows, int(complete))
+    return {"thresholds": table, "scores": histogram}
+
+
+def _spread_along(cells: Cells, points: int) -> Array:
+    """Cells spread evenly along both classes, and ever more densely towards the highest scores."""
+    even, tail = np.linspace(0, 1, points), np.geomspace(1e-7, 1, points // 2)
+    wanted = np.concatenate([even, tail])
+    found = [len(above) - 1 - above[::-1].searchsorted(wanted * above[0]) for above in cells.above]
+    return np.unique(np.concatenate([*found, [0, len(cells.low) - 1]]).clip(0))
+
+
+def _histogram_edges(cells: Cells, spec: Spec) -> Array:
+    negatives, positives = cells.above[:, 0]
+    rare = min(negatives, positives) < 0.05 * (negatives + positives)
+    if spec.kind == "proba" and not rare:
+        return np.arange(_HISTOGRAM_BINS + 1) / _HISTOGRAM_BINS
+    scores = cells.low.astype(np.float64)
+    inside = (scores > 0) & (scores < 1) if spec.kind == "proba" else np.abs(scores) < 1e299
+    if not inside.any():
+        return np.arange(_HISTOGRAM_BINS + 1) / _HISTOGRAM_BINS
+    # A few stray scores must not squeeze all the others into one bin.
+    reached = (cells.weight / np.maximum(cells.above[:, :1], 1e-300)).sum(axis=0)[inside].cumsum()
+    ends = scores[inside][reached.searchsorted(reached[-1] * np.array([0.001, 0.999]))]
+    low, high = logit(ends) if spec.kind == "proba" else ends
+    edges = np.linspace(low, high, _HISTOGRAM_BINS + 1) if low < high else np.linspace(low - 1, high + 1, 4)
+    return sigmoid(edges) if spec.kind == "proba" else edges
+
+
+def class_curves(all_cells: Sequence[Cells], areas: Array) -> dict[str, Columns]:
+    defined = (areas == areas).nonzero()[0]
+    if not len(defined):
+        return {}
+    shown = set(defined[areas[defined].argsort(kind="stable")[:MOST_CLASS_CURVES]].tolist())
+    pieces, roc, pr = [], np.zeros(len(_GRID)), np.zeros(len(_GRID))
+    for index in defined.tolist():
+        cells = all_cells[index]
+        fp, tp = cells.above[:, ::-1]
+        counts = Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
+        rates = np.array([values_of(formula(counts)) for formula in (fpr, recall, precision)])
+        roc += np.interp(_GRID, np.append(0, rates[0]), np.append(0, rates[1]))
+        pr += rates[2].take(rates[1].searchsorted(np.maximum(_GRID, 1e-12)), mode="clip")
+        if index in shown:
+            kept = rates[:, len(tp) - 1 - _spread_along(cells, 40)[::-1]]
+            pieces.append(np.vstack([np.full(kept.shape[1], index), kept]))
+    which, *rates = np.concatenate(pieces, axis=1)
+    return {
+        "class_curves": {
+            "class": which.astype(np.int64),
+            **dict(zip(("fpr", "recall", "precision"), rates, strict=True)),
+        },
+        "average_roc": {"fpr": _GRID, "recall": roc / len(defined)},
+        "average_pr": {"recall": _GRID, "precision": pr / len(defined)},
+    }
+
+
+def reliability(calibration: Calibration, precision: Precision) -> Columns:
+    """Bins hold equal shares of the rows and of the expected cases of either outcome, taken together.
+
+    Bins of equal width, or of equal rows, would put all the positives of a rare class into one.
+    """
+    cells, weights = calibration.cells, calibration.cell_weights
+    shares = sum(part / max(part.sum(), 1e-300) for part in (cells.value, weights - cells.value))
+    reached = (np.cumsum(shares) - shares / 2) / np.sum(shares)
+    bins = min(_RELIABILITY_BINS, max(3, int(cells.rows.sum()) // 20))
+    starts = run_starts((reached * bins + 1e-9).astype(np.int64))
+    sums = np.add.reduceat(
+        [cells.rows.sum(axis=0), weights, cells.square.sum(axis=0), cells.value, cells.weight[1]], starts, axis=1
+    )
+    rows, weight, square, expected, positives = sums
+    observed = positives / weight
+    low, high = wilson(observed, weight**2 / square, precision)
+    return {
+        "low": calibration.scale.probability(cells.low[starts]),
+        "high": calibration.scale.probability(cells.high[np.append(starts[1:], len(weights)) - 1]),
+        "rows": whole_if_possible(rows),
+        "predicted": expected / weight,
+        "observed": observed,
+        "observed_low": low,
+        "observed_high": high,
+    }
+
+
+def regression_curves(scatters: Sequence[Scatter], rows: int) -> dict[str, Columns]:
+    density, points = [], []
+    for target, scatter in enumerate(scatters):
+        sizes = 2.0 ** np.array(scatter.exponents)[:, None] * np.ones(len(scatter.weights))
+        density.append(
+            np.vstack([np.full(len(scatter.weights), target), scatter.cells * sizes, sizes, scatter.weights])
+        )
+        kept = scatter.points[:, : MOST_POINTS if rows <= MOST_POINTS else MOST_EXTREMES]
+        points.append(np.vstack([np.full(kept.shape[1], target), kept]))
+
+    def table(pieces: list[Array], *names: str) -> Columns:
+        target, *others = np.concatenate(pieces, axis=1)
+        return {"target": target.astype(np.int64), **dict(zip(names, others, strict=True))}
+
+    return {
+        "density": table(density, "pred", "error", "pred_size", "error_size", "weight"),
+        "points": table(points, "truth", "pred"),
+    }

@@ -1,0 +1,79 @@
+"""Derivatives of count formulas, by recording their arithmetic and running the chain rule backwards.
+
+This is why a new count metric needs no formula for its interval.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from calipers.blocks import Array
+
+
+class Traced:
+    """An array whose last axis is the class, and how it depends on the arrays that it was computed from."""
+
+    __slots__ = ("slot", "sources", "value")
+    __array_ufunc__ = None  # makes `array * traced` come here
+
+    def __init__(self, value: Array, sources: tuple[tuple["Traced", Any], ...] = (), slot: int = -1) -> None:
+        self.value = value
+        self.sources = sources  #: each with the derivative by it, None standing for 1
+        self.slot = slot  #: for an input, its place in the gradient
+
+    def __add__(self, other: Any) -> "Traced":
+        if isinstance(other, Traced):
+            return Traced(self.value + other.value, ((self, None), (other, None)))
+        return Traced(self.value + other, ((self, None),))
+
+    def __sub__(self, other: Any) -> "Traced":
+        if isinstance(other, Traced):
+            return Traced(self.value - other.value, ((self, None), (other, -1.0)))
+        return Traced(self.value - other, ((self, None),))
+
+    def __mul__(self, other: Any) -> "Traced":
+        if isinstance(other, Traced):
+            return Traced(self.value * other.value, ((self, other.value), (other, self.value)))
+        return Traced(self.value * other, ((self, other),))
+
+    def __truediv__(self, other: Any) -> "Traced":
+        if isinstance(other, Traced):
+            quotient, inverse = self.value / other.value, 1 / other.value
+            return Traced(quotient, ((self, inverse), (other, -quotient * inverse)))
+        return Traced(self.value / other, ((self, 1 / other),))
+
+    def __pow__(self, exponent: float) -> "Traced":
+        return Traced(self.value**exponent, ((self, exponent * self.value ** (exponent - 1)),))
+
+    def __neg__(self) -> "Traced":
+        return self * -1.0
+
+    def __rsub__(self, other: Any) -> "Traced":
+        return -self + other
+
+    def __rtruediv__(self, other: Any) -> "Traced":
+        return self**-1 * other
+
+    def __le__(self, other: float) -> Array:
+        return self.value <= other
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def sum(self, axis: int, keepdims: bool) -> "Traced":
+        return Traced(np.add.reduce(self.value, axis=axis, keepdims=keepdims), ((self, None),))
+
+    def add_gradient(self, gradient: Array, scale: Array) -> None:
+        """Add `scale` times the derivative by each input to `gradient[input.slot]`."""
+        if self.slot >= 0:
+            gradient[self.slot] += scale
+            return
+        width = self.value.shape[-1]
+        for source, derivative in self.sources:
+            part = scale if derivative is None else scale * derivative
+            if source.value.shape[-1] < width:  # a total that was spread over the classes gathers from them all
+                part = np.broadcast_to(part, self.value.shape).sum(axis=-1, keepdims=True)
+            source.add_gradient(gradient, part)
+
+
+def value_of(amount: Any) -> Any:
+    return amount.value if isinstance(amount, Traced) else amount

@@ -1,0 +1,122 @@
+"""Paired tests between two models on the same rows, and the adjustments for making many of them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas import Metric
+from calipers.inference.intervals import Precision, two_sided_p, wilson
+from calipers.inference.statistic import Statistic
+from calipers.results.estimates import Difference, Estimate
+
+
+def difference(
+    metric: Metric,
+    statistics: tuple[Statistic, Statistic],
+    estimates: tuple[Estimate, Estimate],
+    spread: Callable[[], tuple[float, float]],
+    level: float,
+    clustered: bool,
+) -> Difference:
+    """The second model minus the first. `spread` gives the difference's variance and its degrees of freedom."""
+    (old, new), (before, after) = statistics, estimates
+    value = after.value - before.value
+    if value != value or old.influence is None or new.influence is None:
+        return Difference(value, reason=after.reason or before.reason or "it cannot be tested")
+    variance, df = spread()
+    if (
+        not clustered
+        and old.trials
+        and old.trials == new.trials
+        and (old.value, new.value) == (before.value, after.value)
+    ):
+        return _mcnemar(old.value, new.value, old.trials, variance, level)
+    precision = Precision(level, df=float(df))
+    critical, method = precision.quantile(), "paired influence values"
+    variance = max(variance, old.grain, new.grain)
+    if not old.variance and not new.variance:
+        # Neither model shows any variation, as when both are perfect: only their own intervals say what is unknown.
+        reaches = (max(e.value - e.low, e.high - e.value) for e in estimates)
+        variance, method = max(variance, (math.hypot(*reaches) / critical) ** 2), "both models' own intervals"
+    error, slack = math.sqrt(variance), before.bound + after.bound
+    if abs(value) <= 1e-13 * max(abs(before.value), abs(after.value)):
+        value = 0.0
+    p = _p(max(abs(value) - slack, 0), error, df)
+    if not metric.direction and (before.value - metric.best) * (after.value - metric.best) < 0:
+        # On opposite sides of the best value, one is nearer only if their midpoint is off it too.
+        singles = sum(((e.high - e.low) / 2 / critical) ** 2 for e in estimates)
+        p = max(p, _p(before.value + after.value - 2 * metric.best, math.sqrt(max(2 * singles - variance, 0)), df))
+    widest, reach = metric.range[1] - metric.range[0], critical * error + slack
+    method += ", by cluster" * clustered
+    return Difference(value, max(value - reach, -widest), min(value + reach, widest), p, method=method)
+
+
+def _p(gap: float, error: float, df: float) -> float:
+    return 1.0 if not gap else two_sided_p(gap / error, df) if error else 0.0
+
+
+def _mcnemar(old: float, new: float, trials: float, variance: float, level: float) -> Difference:
+    """McNemar's mid-p, and Newcombe's (1998) method 10 interval."""
+    from scipy.special import betainc
+
+    # The variance of a difference of two proportions of the same rows reveals how many of them disagree.
+    net = round((new - old) * trials)
+    discordant = round(variance * trials**2 + net**2 / trials)
+    gained, lost = (discordant + net) // 2, (discordant - net) // 2
+    fewer = min(gained, lost)
+
+    def at_most(count: int) -> float:
+        return float(betainc(discordant - count, count + 1, 0.5)) if count >= 0 else 0.0
+
+    p = min(at_most(fewer) + at_most(fewer - 1), 1.0) if net else 1.0
+    both = round(old * trials) - lost
+    cross = both * (trials - both - discordant) - gained * lost
+    margins = math.sqrt(old * (1 - old) * new * (1 - new)) * trials**2
+    phi = (max(cross - trials / 2, 0) if cross > 0 else cross) / margins if margins else 0.0
+    (old_low, old_high), (new_low, new_high) = (wilson(share, trials, Precision(level)) for share in (old, new))
+
+    def reach(first: float, second: float) -> float:
+        return math.sqrt(max(first**2 - 2 * phi * first * second + second**2, 0))
+
+    low, high = new - old - reach(new - new_low, old_high - old), new - old + reach(new_high - new, old - old_low)
+    return Difference(new - old, low, high, p, method="McNemar's mid-p, Newcombe's interval")
+
+
+def holm(p: Array) -> Array:
+    """Holm's adjusted p-values. NaN is no test."""
+    order = p.argsort()
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p))))
+    return np.minimum(adjusted, 1)
+
+
+def benjamini_hochberg(p: Array) -> Array:
+    """P-values adjusted to control the false discovery rate. NaN is no test."""
+    order = p.argsort()[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum.accumulate((p[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
+    return np.minimum(adjusted, 1)
+
+
+def judged(
+    metric: Metric, family: Sequence[tuple[Difference, float]], adjust: Callable[[Array], Array], level: float
+) -> list[Difference]:
+    """A family of differences, each with its reference's value, given adjusted p-values and verdicts."""
+    results = []
+    for (gap, reference), p in zip(family, adjust(np.array([gap.p for gap, _ in family])).tolist(), strict=True):
+        improves = metric.shortfall(reference + gap.value) < metric.shortfall(reference)
+        verdict = "unclear" if not p < 1 - level else "better" if improves else "worse"
+        results.append(replace(gap, p_adjusted=p, verdict=verdict))
+    return results
+
+
+def rows_needed(gap: Difference, rows: int, level: float, tests: int) -> int | None:
+    """The rows that give an 80% chance of a clear verdict, if the true difference is the one seen."""
+    if not gap.value or not gap.high > gap.low:
+        return None
+    error = (gap.high - gap.low) / 2 / Precision(level).quantile()
+    needed = Precision(1 - (1 - level) / tests).quantile() + Precision(0.6).quantile()
+    return int(float(f"{rows * max((needed * error / gap.value) ** 2, 1.5):.2g}"))

@@ -1,0 +1,123 @@
+"""Intervals and baselines of every count metric, from its formula alone.
+
+Each formula is evaluated once on a stack of tables: the observed one; one smoothed with a few pseudo-rows, whose
+variance stays honest where a cell is empty; and those of constant predictions, which give the baseline.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas import Metric
+from calipers.formulas.counts import Counts, Proportion, Table
+from calipers.inference.derivatives import Traced, value_of
+from calipers.inference.intervals import Precision, wilson
+from calipers.inference.statistic import Influence, Statistic, undefined
+from calipers.inputs.options import Options
+from calipers.results.classes import EstimateColumn
+
+OBSERVED, SMOOTHED = 0, 1
+
+
+class Differentiated:
+    """Some metrics on a stack of tables. Results are metrics x classes, or metrics x 1 for metrics of all classes."""
+
+    def __init__(self, metrics: Sequence[Metric], tables: Array, options: Options, masks: Sequence[Array] = ()) -> None:
+        """`tables` is 4 x stack x classes. `masks` are a `Table`'s, and make the metrics ones of all classes."""
+        self.metrics = metrics
+        cells = [Traced(table, slot=slot) for slot, table in enumerate(tables)]
+        settings = (options.beta or 1.0, *(options.costs or (1.0, 1.0)))
+        counts = Table(*cells, *settings, *masks) if masks else Counts(*cells, *settings)
+        self.ratios = [metric.compute(counts) for metric in metrics]
+        tops, bottoms = np.empty((2, len(metrics), tables.shape[1], 1 if masks else tables.shape[2]))
+        for index, ratio in enumerate(self.ratios):
+            tops[index], bottoms[index] = value_of(ratio.top), value_of(ratio.bottom)
+        inverse = 1 / (bottoms + (bottoms == 0))
+        values = tops / (bottoms + (bottoms == 0))
+        lowering = -values * inverse
+        gradients = np.zeros((len(metrics), *tables.shape))
+        for index, ratio in enumerate(self.ratios):
+            for side, scale in ((ratio.top, inverse), (ratio.bottom, lowering)):
+                if isinstance(side, Traced):
+                    side.add_gradient(gradients[index], scale[index])
+        #: metrics x 4 x (observed, smoothed) x classes
+        self.gradients = np.nan_to_num(gradients[:, :, :2], copy=False, posinf=0, neginf=0)
+        values[bottoms == 0] = np.nan
+        facts = np.array(
+            [(*m.range, m.direction, isinstance(r, Proportion)) for m, r in zip(metrics, self.ratios, strict=True)]
+        )
+        self.least, self.most, direction, proportion = facts.T[:, :, None]
+        self.is_proportion = proportion > 0
+        self.value, self.smoothed = values[:, OBSERVED].clip(self.least, self.most), values[:, SMOOTHED]
+        self.bottoms = bottoms
+        direction = direction + (direction == 0)
+        self.baseline = np.fmax.reduce(values[:, 2:] * direction[:, None], axis=1) * direction + 0.0
+        for index, ratio in enumerate(self.ratios):
+            if ratio.chance is not None:
+                self.baseline[index] = ratio.chance
+        #: metrics x (observed, smoothed) x classes, which the caller fills in
+        self.variances = np.zeros_like(values[:, :2])
+        self._intervals: dict[Precision, Array] = {}
+
+    def intervals(self, precision: Precision) -> Array:
+        """Low and high: Wilson's for proportions, else the delta method's on the smoothed table."""
+        smoothed, variance = self.smoothed, self.variances[:, SMOOTHED]
+        trials = smoothed * (1 - smoothed) / variance * self.bottoms[:, OBSERVED] / self.bottoms[:, SMOOTHED]
+        reach = precision.quantile() * np.sqrt(variance * precision.inflation) * np.array([-1.0, 1.0])[:, None, None]
+        ends = np.where(self.most - self.least == np.inf, self._unbounded(reach), smoothed + reach)
+        ends = np.where(self.is_proportion, wilson(self.value, trials, precision), ends)
+        ends[0], ends[1] = np.fmin(ends[0], self.value), np.fmax(ends[1], self.value)
+        return ends.clip(self.least, self.most)
+
+    def _unbounded(self, reach: Array) -> Array:
+        """Ratios and costs are skewed upwards, so theirs is on the log scale."""
+        return np.where(self.least == 0, self.smoothed * np.exp(reach / self.smoothed), self.smoothed + reach)
+
+    def _interval(self, index: int, column: int, precision: Precision) -> tuple[float, float]:
+        if precision not in self._intervals:
+            self._intervals[precision] = self.intervals(precision)
+        low, high = self._intervals[precision][:, index, column].tolist()
+        return low, high
+
+    def method(self, index: int) -> str:
+        return "Wilson" if self.is_proportion[index, 0] else "delta method with pseudo-counts"
+
+    def statistics(
+        self, column: int, influences: Sequence[Influence], grains: Array, plain: bool
+    ) -> dict[str, Statistic]:
+        found = {}
+        table = np.array([self.value, self.baseline, self.variances[:, OBSERVED], self.bottoms[:, OBSERVED]])[
+            :, :, column
+        ]
+        # Where a constant prediction has as many trials as the model, the truth alone decides which rows count.
+        fixed = (self.bottoms[:, :, column] == table[3][:, None])[:, 2:].all(axis=1) & self.is_proportion[:, 0] & plain
+        rows = zip(self.metrics, table.T.tolist(), fixed.tolist(), grains.tolist(), strict=True)
+        for index, (metric, (value, baseline, variance, bottom), is_fixed, grain) in enumerate(rows):
+            if value != value:
+                found[metric.name] = undefined(self.ratios[index].empty, baseline)
+                continue
+            interval = partial(self._interval, index, column)
+            found[metric.name] = Statistic(
+                value,
+                baseline,
+                variance,
+                interval,
+                influences[index],
+                self.method(index),
+                trials=bottom if is_fixed else None,
+                grain=grain,
+            )
+        return found
+
+    def columns(self, precision: Precision) -> dict[str, EstimateColumn]:
+        plain = isinstance(precision.df, float)
+        low, high = self._intervals[precision] if plain and precision in self._intervals else self.intervals(precision)
+        exact, suffix = np.zeros(self.value.shape[1]), "" if plain else ", widened for clusters"
+        return {
+            metric.name: EstimateColumn(
+                self.value[i], low[i], high[i], self.baseline[i], exact, self.method(i) + suffix, ratio.empty
+            )
+            for i, (metric, ratio) in enumerate(zip(self.metrics, self.ratios, strict=True))
+        }

@@ -1,0 +1,76 @@
+"""A metric on some rows, with what its interval and its paired tests need."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.blocks import Array, dot
+from calipers.formulas import Metric
+from calipers.inference.intervals import Interval, Precision
+from calipers.results.estimates import Estimate
+from calipers.summaries.view import View
+
+#: How far a unit of weight on each row moves a value. Engines send these to workers, so they hold no ranking.
+Influence = Callable[[View], Array]
+
+
+@dataclass(slots=True)
+class Statistic:
+    value: float
+    baseline: float = math.nan
+    variance: float = 0.0  #: with independent rows: the sum of the squared, weighted influence values
+    interval: Callable[[Precision], Interval] | None = None
+    influence: Influence | None = None
+    method: str | None = None
+    reason: str | None = None
+    bound: float = 0.0
+    df: float = math.inf  #: of a paired test with independent rows
+    #: For a proportion of unweighted rows that are chosen by the truth alone, their number.
+    trials: float | None = None
+    #: The squared effect of changing one predicted label, below which no difference's variance is believed.
+    grain: float = 0.0
+
+    def estimate(self, metric: Metric, precision: Precision) -> Estimate:
+        if self.value != self.value or self.interval is None:
+            return Estimate(self.value, baseline=float(self.baseline), reason=self.reason, bound=self.bound)
+        low, high = self.interval(precision)
+        low = max(min(low - self.bound, self.value), metric.range[0])
+        high = min(max(high + self.bound, self.value), metric.range[1])
+        method = self.method if precision.df == math.inf else f"{self.method}, widened for clusters"
+        return Estimate(self.value, float(low), float(high), float(self.baseline), method, None, self.bound)
+
+
+def undefined(reason: str | None, baseline: float = math.nan) -> Statistic:
+    return Statistic(math.nan, baseline, reason=reason)
+
+
+def squared_weights(view: View) -> Array:
+    rows = view.rows
+    counts = np.ones(len(rows)) if rows.count is None else rows.count.astype(np.float64)
+    return counts if rows.weight is None else counts * rows.weight**2
+
+
+def dependence(together: float, apart: float, parts: int) -> float:
+    """The variance of a sum over the sum of its parts' variances, from both as the sampled rows show them."""
+    return min(max(together / apart, 0.1), parts) if apart > 0 else 1.0
+
+
+def average(parts: Sequence[Statistic], shares: Array, sample: View) -> Statistic:
+    """A weighted mean of statistics of the same rows, without its interval. `shares` sum to 1."""
+    terms = [(share, part.influence) for share, part in zip(shares.tolist(), parts, strict=True) if part.influence]
+    value, baseline, bound = (
+        float(shares @ [getattr(part, name) for part in parts]) for name in ("value", "baseline", "bound")
+    )
+    mean = Statistic(value, baseline, method=parts[0].method, reason=parts[0].reason, bound=bound, df=parts[0].df)
+    if len(terms) == len(parts):
+        squares, summed, apart = squared_weights(sample), np.zeros(len(sample.rows)), 0.0
+        for share, influence in terms:
+            pulls = share * influence(sample)
+            summed += pulls
+            apart += dot(pulls * pulls, squares)
+        factor = dependence(dot(summed * summed, squares), apart, len(parts))
+        mean.variance = float(shares**2 @ [part.variance for part in parts]) * factor
+        mean.influence = lambda view: sum(share * influence(view) for share, influence in terms)  # type: ignore[return-value]
+    return mean

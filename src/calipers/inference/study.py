@@ -1,0 +1,187 @@
+"""From the summaries of one or more models to the numbers of their reports."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from calipers.formulas import METRICS
+from calipers.inference import curves
+from calipers.inference.analysis import Analysis
+from calipers.inference.clusters import Dependence
+from calipers.inference.second_pass import GroupName, GroupPlan, SecondPass, Sums, Track
+from calipers.inference.statistic import Statistic
+from calipers.inference.thresholds import Rule, cross_fit, random_folds, tune
+from calipers.inference.weak_slices import SliceTest, compare_slices, slice_evidence, widening_metric
+from calipers.inputs.options import Options
+from calipers.results.classes import ClassTable, ConfusionMatrix, EstimateColumn
+from calipers.results.estimates import ByLabel, ByMetric, Estimate, Part
+from calipers.results.plain import Columns, whole_if_possible
+from calipers.results.report import ReportData
+from calipers.summaries.accumulator import Summarised
+from calipers.summaries.confusion import WEIGHT, Confusion
+from calipers.summaries.losses import logit
+from calipers.summaries.partition import Group
+from calipers.summaries.slicing import Key, slice_name
+
+Pair = tuple[Track, Track]
+
+
+class Study:
+    """Every model analysed on all the rows and on each slice."""
+
+    def __init__(self, summarised: Summarised, options: Options) -> None:
+        self.summarised, self.options, self.specs = summarised, options, summarised.specs
+        partition = summarised.partition
+        self.clustered = "cluster" in summarised.evidence.extras
+        self.rules = {
+            name: Rule(s.threshold, options.costs) for name, s in self.specs.items() if isinstance(s.threshold, str)
+        }
+        self.thresholds: dict[str, float | None] = {
+            name: tune(partition.whole[name].rankings[0], self.rules[name])
+            if isinstance(s.threshold, str)
+            else s.threshold
+            for name, s in self.specs.items()
+        }
+        self.slices = {column: sliced.final for column, sliced in partition.by.items() if sliced.final}
+        self.analyses: dict[GroupName, dict[str, Analysis]] = {None: self._analyse(partition.whole)}
+        for column, sliced in partition.by.items():
+            self.analyses |= {(column, key): self._analyse(group) for key, group in sliced.groups.items()}
+        self.dependence = dict.fromkeys(self.analyses, Dependence(options.level))
+        self._estimates: dict[tuple[GroupName, str], ByMetric[Estimate]] = {}
+
+    def _analyse(self, group: Group) -> dict[str, Analysis]:
+        return {
+            name: Analysis(group[name], spec, self.options, self.thresholds[name]) for name, spec in self.specs.items()
+        }
+
+    def revisit(self, pairs: Sequence[Pair], run: Callable[[SecondPass], Mapping[GroupName, Sums]]) -> None:
+        """Take the second pass through `run`, if there are clusters or pairs."""
+        if self.clustered or pairs:
+            plans = {
+                name: GroupPlan.of(group, pairs, self.clustered, name is None) for name, group in self.analyses.items()
+            }
+            sums = run(SecondPass(self.specs, self.slices, plans))
+            self.dependence = {name: Dependence(self.options.level, plan, sums[name]) for name, plan in plans.items()}
+
+    def slice_keys(self, column: str) -> list[Key]:
+        return [key for key in self.slices[column].names if (column, key) in self.analyses]
+
+    def _estimate(self, group: GroupName, track: Track, statistic: Statistic) -> Estimate:
+        return statistic.estimate(METRICS[track[1][0]], self.dependence[group].precision(track, statistic))
+
+    def estimates(self, model: str, group: GroupName = None) -> ByMetric[Estimate]:
+        if (group, model) not in self._estimates:
+            statistics = self.analyses[group][model].statistics
+            found = {name: self._estimate(group, (model, (name, None)), s) for name, s in statistics.items()}
+            self._estimates[group, model] = ByMetric(found)
+        return self._estimates[group, model]
+
+    def _cross_fitted(self, model: str) -> ByMetric[Estimate]:
+        if model not in self.rules:
+            return ByMetric({})
+        analysis, dependence = self.analyses[None][model], self.dependence[None]
+        folds = dependence.sums.folds[model] if dependence.sums and self.clustered else random_folds(analysis.cells[0])
+        statistics, _ = analysis.count_statistics(cross_fit(folds, self.rules[model]))
+        # Clusters widen these intervals by as much as they widen those at the tuned threshold.
+        return ByMetric(
+            {
+                name: statistics[name].estimate(METRICS[name], dependence.precision((model, (name, None)), own))
+                for name, own in analysis.statistics.items()
+                if name in statistics
+            }
+        )
+
+    def _columns(self, model: str) -> dict[str, list[Estimate]]:
+        return {
+            name: [self._estimate(None, (model, (name, index)), statistic) for index, statistic in enumerate(column)]
+            for name, column in self.analyses[None][model].columns.items()
+        }
+
+    def _classes(self, model: str) -> ClassTable:
+        analysis = self.analyses[None][model]
+        counts, metrics = {"support": whole_if_possible(analysis.support)}, {}
+        if analysis.counts is not None and analysis.each_class is not None:
+            counts |= zip(("tp", "fp", "fn", "tn"), whole_if_possible(analysis.counts.margins[WEIGHT]), strict=True)
+            metrics = analysis.each_class.columns(self.dependence[None].of_each_class(model, analysis.each_class))
+        for name, column in self._columns(model).items():
+            numbers = np.array([(e.value, e.low, e.high, e.baseline, e.bound) for e in column]).T
+            method = next((estimate.method for estimate in column if estimate.method), None)
+            metrics[name] = EstimateColumn(*numbers, method, [estimate.reason for estimate in column])  # type: ignore[call-arg, arg-type]
+        return ClassTable(analysis.spec.classes, counts, metrics)
+
+    def _curves(self, model: str) -> dict[str, Columns]:
+        analysis = self.analyses[None][model]
+        summary, spec = analysis.summary, analysis.spec
+        if summary.scatters:
+            return curves.regression_curves(summary.scatters, summary.rows)
+        found: dict[str, Columns] = {}
+        if spec.one_score:
+            found = curves.score_curves(summary.rankings[0], analysis.cells[0], spec, self.options, analysis.threshold)
+        elif analysis.cells:
+            found = curves.class_curves(analysis.cells, np.array([area.value for area in analysis.columns["roc_auc"]]))
+        if analysis.calibration:
+            precision = self.dependence[None].precision((model, ("ece", None)), analysis.statistics["ece"])
+            found["reliability"] = curves.reliability(analysis.calibration, precision)
+        return found
+
+    def numbers(self, model: str) -> ReportData:
+        """A model's report, before any advice."""
+        analysis, options = self.analyses[None][model], self.options
+        spec, rows = analysis.spec, analysis.summary.rows
+        report = ReportData(
+            spec.task,
+            rows,
+            self.estimates(model),
+            options.level,
+            spec.kind,
+            spec.positive,
+            analysis.threshold,
+            self.rules[model].text if model in self.rules else None,
+            costs=options.costs and dict(zip(("fn", "fp"), options.costs, strict=True)),
+            beta=options.beta,
+            weighted=self.summarised.evidence.weighted,
+            clusters=self.dependence[None].clusters,
+            notes=list(spec.notes),
+            left_out=dict(self.summarised.left_out),
+            cross_fitted=self._cross_fitted(model),
+            curves=self._curves(model),
+        )
+        if options.costs and spec.probabilistic:
+            chance = options.costs[1] / sum(options.costs)
+            report.theory_threshold = chance if spec.kind == "proba" else float(logit(np.array([chance]))[0])
+        if spec.task != "regression":
+            report.classes = self._classes(model)
+        elif columns := self._columns(model):
+            report.targets = ByLabel(
+                {
+                    label: Part(label, rows, {n: c[i] for n, c in columns.items()})
+                    for i, label in enumerate(spec.classes)
+                }
+            )
+        if isinstance(cells := analysis.counts, Confusion):
+            report.confusion = ConfusionMatrix(
+                list(spec.classes), cells.truth, cells.pred, whole_if_possible(cells.mass[WEIGHT])
+            )
+        report.slices = {column: self._slices(model, column) for column in self.slices}
+        return report
+
+    def _slices(self, model: str, column: str) -> ByLabel[Part]:
+        parts = (
+            Part(slice_name(key), self.analyses[column, key][model].summary.rows, self.estimates(model, (column, key)))
+            for key in self.slice_keys(column)
+        )
+        return ByLabel({part.label: part for part in parts})
+
+    def slice_tests(self, model: str) -> list[SliceTest]:
+        by = {}
+        for column in self.slices:
+            by[column] = tested = {}
+            for key in self.slice_keys(column):
+                analysis = self.analyses[column, key][model]
+                evidence = slice_evidence(analysis)
+                name = widening_metric(evidence, analysis.spec.task)
+                tested[key] = (
+                    evidence,
+                    self.dependence[column, key].precision((model, (name, None)), analysis.statistics[name]),
+                )
+        return compare_slices(by) if by else []

@@ -1,0 +1,173 @@
+"""Choosing a threshold, judging the choice fairly, and tabulating the alternatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas import METRICS, find
+from calipers.formulas.counts import Counts, Ratio, cost, f1, fpr, precision, recall
+from calipers.inputs.options import constraint
+from calipers.results.plain import Columns, whole_if_possible
+from calipers.summaries.cells import Cells
+from calipers.summaries.confusion import ROWS, WEIGHT, Confusion
+from calipers.summaries.losses import sigmoid
+from calipers.summaries.ranking import Ranking, Steps
+
+FOLDS = 10
+_TABULATED = ("precision", "recall", "specificity", "npv", "fpr", "fnr", "f1", "fbeta", "cost")
+#: Sums of weights miss an exact tie or an exact bar by rounding.
+_SLACK = 1e-12
+
+
+def values_of(ratio: Ratio) -> Array:
+    """NaN where the ratio is undefined."""
+    return np.where(ratio.bottom > 0, ratio.or_zero, np.nan)
+
+
+def above_all(highest: Array) -> Array:
+    """The threshold that flags nothing."""
+    return np.nextafter(highest, np.inf, dtype=highest.dtype) if highest.dtype.kind == "f" else highest + 1
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a threshold rule maximises."""
+
+    text: str
+    costs: tuple[float, float] | None
+
+    def merit(self, tp: Array, fp: Array, positives: float, negatives: float) -> Array:
+        counts = Counts(tp, fp, positives - tp, negatives - fp, 1.0, *(self.costs or ()))
+        if limit := constraint(self.text):
+            bounded = find(limit[0]).compute
+            held, other = bounded(counts).or_zero, (precision if bounded is recall else recall)(counts).or_zero
+            # A threshold that misses the bar ranks below all that meet it, by how far it misses.
+            return np.where(held >= limit[1] - _SLACK, other, held - 2)
+        merits: dict[str, Callable[[], Array]] = {
+            "f1": lambda: f1(counts).or_zero,
+            "youden": lambda: recall(counts).or_zero - fpr(counts).or_zero,
+            "cost": lambda: -cost(counts).or_zero / (counts.cost_fn + counts.cost_fp),
+        }
+        return merits[self.text]()
+
+    def best(self, tp: Array, fp: Array, positives: float, negatives: float) -> tuple[float, int]:
+        """The greatest merit and the first candidate that has it."""
+        return _first_greatest(self.merit(tp, fp, positives, negatives))
+
+
+def _first_greatest(merits: Array) -> tuple[float, int]:
+    greatest = merits.max()
+    return float(greatest), int((merits >= greatest - _SLACK * abs(greatest)).argmax())
+
+
+def tune(ranking: Ranking, rule: Rule) -> float:
+    """The best of all thresholds, and the highest of equally good ones.
+
+    Lowering a threshold onto negatives alone never helps, so the candidates are the positives' scores.
+    """
+    totals = ranking.positives, ranking.negatives
+
+    def search(steps: Steps) -> tuple[float, int]:
+        if not len(steps.tp):
+            return -np.inf, 0
+        merit, step = rule.best(steps.tp, steps.fp, *totals)
+        return merit, int(steps.entry[step])
+
+    nothing = rule.best(np.zeros(1), np.zeros(1), *totals)[0], -1
+    merits, entries = zip(nothing, *ranking.map_steps(search), strict=True)
+    entry = entries[_first_greatest(np.array(merits))[1]]
+    score = ranking.scores(np.array([entry]))
+    return (above_all(score) if entry < 0 else score).item()  # type: ignore[no-any-return]
+
+
+def random_folds(cells: Cells) -> Array:
+    """Deal independent rows into folds: 3 x folds x 2 x cells. The same rows are always dealt the same way."""
+    rows = cells.rows.astype(np.int64)
+    generator = np.random.default_rng(0)
+    if rows.sum() <= 8 * rows.size:
+        cell = np.repeat(np.arange(rows.size), rows.ravel())
+        dealt = np.bincount(generator.permutation(len(cell)) % FOLDS * rows.size + cell, minlength=FOLDS * rows.size)
+    else:
+        dealt = np.moveaxis(generator.multinomial(rows, [1 / FOLDS] * FOLDS), -1, 0)
+    shares = dealt.reshape(FOLDS, *rows.shape) / np.maximum(rows, 1)
+    return np.array([dealt.reshape(shares.shape), shares * cells.weight, shares * cells.square])
+
+
+def cross_fit(folds: Array, rule: Rule) -> Confusion:
+    """The confusion matrix when each fold is judged at the threshold that is best for the others."""
+    falling = folds[..., ::-1]
+    total = np.zeros((3, 2, 2))
+    for fold in range(FOLDS):
+        others = np.delete(falling[WEIGHT], fold, axis=0).sum(axis=0)
+        fp, tp = others.cumsum(axis=1)
+        candidates = np.append(-1, others[1].nonzero()[0])
+        real = candidates >= 0
+        flagged = candidates[rule.best(tp[candidates] * real, fp[candidates] * real, tp[-1], fp[-1])[1]] + 1
+        total[:, :, 1] += falling[:, fold, :, :flagged].sum(axis=2)
+        total[:, :, 0] += falling[:, fold, :, flagged:].sum(axis=2)
+    total[ROWS] = total[ROWS].round()
+    return Confusion.from_dense(total)
+
+
+def threshold_table(
+    thresholds: Array,
+    below: Array,
+    above: Array,
+    kind: str | None,
+    beta: float | None,
+    costs: tuple[float, float] | None,
+) -> dict[str, Array]:
+    """Counts and rates at each threshold, from the negatives' and positives' weight below it and at or above it."""
+    (tn, fn), (fp, tp) = below, above
+    counts, everyone = Counts(tp, fp, fn, tn, beta or 1.0, *(costs or ())), tp + fp + fn + tn
+    table = {"threshold": thresholds.astype(np.float64)}
+    table |= zip(("tp", "fp", "fn", "tn"), whole_if_possible(np.array([tp, fp, fn, tn])), strict=True)
+    absent = {"fbeta": beta is None, "cost": costs is None}
+    table |= {name: values_of(METRICS[name].compute(counts)) for name in _TABULATED if not absent.get(name)}
+    table["accuracy"] = (tp + tn) / everyone
+    table["flagged"] = (tp + fp) / everyone
+    table["lift"] = table["precision"] * values_of(Ratio(everyone, tp + fn))
+    table["net_benefit"] = table["net_benefit_all"] = np.full(len(tp), np.nan)
+    if kind in ("proba", "logits"):
+        chance = table["probability"] = sigmoid(thresholds) if kind == "logits" else table["threshold"]
+        odds = values_of(Ratio(chance, 1 - chance))
+        table["net_benefit"] = (tp - fp * odds) / everyone
+        table["net_benefit_all"] = (tp + fn - (fp + tn) * odds) / everyone
+    return table
+
+
+def readable_thresholds(table: dict[str, Array], kind: str | None, own: float | None) -> Array:
+    """Round thresholds near each tenth of the recall and near set shares of flagged rows, and the report's own."""
+    scores = table["threshold"][1:]
+    wanted = [(table["recall"], np.array([0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99]))]
+    wanted.append((table["flagged"], np.array([0.01, 0.1, 0.5])))
+    picked = np.concatenate([scores.take(np.nan_to_num(rate[1:]).searchsorted(at), mode="clip") for rate, at in wanted])
+    picked = np.unique(picked[np.isfinite(picked)])
+    if kind == "proba":
+        scale = np.maximum(np.minimum(picked, 1 - picked), 1e-12)
+    else:
+        scale = np.full(len(picked), (np.ptp(picked) if len(picked) else 0) or 1.0)
+    places = (1 - np.floor(np.log10(scale))).astype(int).tolist()
+    rounded = [
+        round(float(np.floor(score * 10.0**p + 1e-4) / 10.0**p), p) for score, p in zip(picked, places, strict=True)
+    ]
+    return np.unique([*rounded, *([0.5] if kind == "proba" else []), *([] if own is None else [own])])
+
+
+def stored_counts(table: Columns, wanted: Array) -> tuple[Array, Array, Array]:
+    """Thresholds and their counts from a saved table, where the scores themselves are gone.
+
+    A threshold between two stored ones has the higher one's counts if the table holds every score. If it does not,
+    the higher one takes its place, so that no row shows counts that belong to another threshold.
+    """
+    stored = table["threshold"]
+    if (stored[1:].astype(np.float32) == stored[1:]).mean() > 0.9:  # float32 scores are compared as such
+        stored, sought = stored.astype(np.float32), wanted.astype(np.float32)
+    else:
+        sought = wanted
+    rows = np.maximum(len(stored) - 1 - stored[::-1].searchsorted(sought), 0)
+    exact = (stored[rows] == sought) | table["gapless"][rows].astype(bool) | (sought > stored[0])
+    counts = np.array([table[name][rows] for name in ("tn", "fn", "fp", "tp")], np.float64)
+    return np.where(exact, wanted, table["threshold"][rows]), counts[:2], counts[2:]

@@ -1,0 +1,62 @@
+"""What `calipers explain` says, from the tables of metrics and findings."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from calipers.advice import KINDS
+from calipers.errors import InputError, listed, quoted
+from calipers.formulas import METRICS, Metric, lookup
+from calipers.render.document import Block, Table, Text
+
+_GUIDE = (
+    ("you can price a miss and a false alarm", "cost"),
+    ("the probabilities will be read as risks", "log_loss, then calibration_slope"),
+    ("only the order matters", "roc_auc"),
+    ("positives are rare, and alarms take work", "average_precision"),
+    ("labels only, classes about equally common", "accuracy"),
+    ("labels only, some classes rare", "balanced_accuracy or f1_macro"),
+    ("a diagnostic test", "recall and specificity"),
+    ("several labels on a row", "f1_macro or f1_micro"),
+    ("values, where large errors hurt most", "rmse"),
+    ("values, with outliers", "mae"),
+    ("values, as a relative error", "wape"),
+)
+
+
+def finding_explanations() -> dict[str, str]:
+    return {kind.code: kind.explanation for kind in KINDS if kind.explanation}
+
+
+def range_text(metric: Metric) -> str:
+    low, high = (f"{end:g}".replace("inf", "infinity") for end in metric.range)
+    better = {1: "higher is better", -1: "lower is better", 0: f"{metric.best:g} is best"}[metric.direction]
+    return f"{low} to {high}; {better}"
+
+
+def guide() -> list[Block]:
+    return [
+        Text("Choose the metric before you see the results, by what an error costs.", "verdict"),
+        Table("Which metric?", ["when", "judge by"], _GUIDE, "ll"),
+        Text("Read every value against its interval and against the best constant prediction's score."),
+        Text(f"Metrics: {', '.join(METRICS)}.", "quiet"),
+        Text(f"Findings: {', '.join(finding_explanations())}.", "quiet"),
+        Text("For any of them: calipers explain NAME"),
+    ]
+
+
+def explanation(name: str) -> Sequence[Block]:
+    findings, code = finding_explanations(), name.strip().lower().replace("_", "-")
+    if code in findings:
+        return [Text(f"{code}: a finding", "verdict"), Text(findings[code])]
+    metric = lookup(name)
+    if metric is None:
+        near = get_close_matches(name.lower(), [*METRICS, *findings, *(a for m in METRICS.values() for a in m.aliases)])
+        hint = f"Did you mean {listed(near)}?" if near else "Run calipers explain to list them."
+        raise InputError(f"There is no metric or finding called {quoted(name)}. {hint}")
+    aliases = f", also called {' or '.join(metric.aliases)}" if metric.aliases else ""
+    return [
+        Text(f"{metric.title} ({metric.name}{aliases})", "verdict"),
+        Text(metric.explanation),
+        Text(f"Formula: {metric.formula}"),
+        Text(f"Range: {range_text(metric)}. Tasks: {', '.join(metric.tasks)}."),
+    ]

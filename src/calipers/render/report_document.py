@@ -1,0 +1,134 @@
+"""What a report shows as text, and in which order."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from calipers.errors import counted, quoted
+from calipers.formulas import METRICS
+from calipers.render.document import Block, Table, Text, amount, check_items, finding_items, key_metrics, metric_table
+from calipers.results.classes import ConfusionMatrix
+from calipers.results.digits import brief, decimals, fixed, percent, with_interval
+from calipers.results.estimates import Estimate, Part
+from calipers.results.plain import Columns
+from calipers.results.report import ReportData
+
+_MATRIX_CLASSES = 10
+_LISTED = 12
+
+
+def report_document(report: ReportData, everything: bool = False, thresholds: Columns | None = None) -> list[Block]:
+    names = key_metrics(report, everything)
+    blocks: list[Block] = [
+        Text(report.verdict, "verdict"),
+        *check_items(report.checks),
+        *finding_items(report.findings),
+    ]
+    blocks.append(Text(f"{setting(report)} Judge by {report.primary}: {report.primary_reason}."))
+    title = f"Metrics, averaged over {len(report.targets)} targets" if report.targets else "Metrics"
+    blocks.append(metric_table(title, report.metrics, names, report.level, report.primary))
+    if fair := [name for name in names if name in report.cross_fitted]:
+        title = "Cross-fitted: each row judged at a threshold chosen without it"
+        blocks.append(metric_table(title, report.cross_fitted, fair, report.level, report.primary))
+    for label, target in report.targets.items():
+        blocks.append(metric_table(f"Target {label}", target, names, report.level, report.primary))
+    if report.confusion is not None:
+        blocks += _confusion(report, report.confusion)
+    if report.classes.metrics and (everything or report.positive is None):
+        blocks.append(_classes(report, everything))
+    blocks += (_slices(report, column, slices, everything) for column, slices in report.slices.items())
+    if thresholds is not None:
+        blocks.append(_thresholds(thresholds, report.threshold))
+    return blocks + [Text(" ".join(report.notes), "quiet")] * bool(report.notes)
+
+
+def setting(report: ReportData, with_threshold: bool = True) -> str:
+    """What was evaluated, in a sentence or two."""
+    size = {
+        "multiclass": f" with {len(report.classes):,} classes",
+        "multilabel": f" with {len(report.classes):,} labels",
+    }
+    task = "Regression" if report.task == "regression" else f"{report.task.capitalize()} classification"
+    text = f"{task}{size.get(report.task, '')} on {counted(report.rows, 'weighted row' if report.weighted else 'row')}"
+    if report.clusters:
+        text += f" in {counted(report.clusters, 'cluster')}"
+    if report.positive is not None:
+        text += f"; positive class {quoted(report.positive)}"
+    if report.threshold is not None and with_threshold:
+        text += f"; threshold {brief(report.threshold, 4)}"
+    if report.theory_threshold is not None:
+        text += f" (for calibrated probabilities, the costs call for {brief(report.theory_threshold)})"
+    return f"{text}."
+
+
+def _confusion(report: ReportData, confusion: ConfusionMatrix) -> Iterator[Table]:
+    labels = [str(label) for label in confusion.labels]
+    if report.positive is not None:
+        rows = [
+            [f"truly {labels[0]}", amount(confusion.tn), "TN", amount(confusion.fp), "FP, type I"],
+            [f"truly {labels[1]}", amount(confusion.fn), "FN, type II", amount(confusion.tp), "TP"],
+        ]
+        yield Table("Confusion matrix", ["", f"predicted {labels[0]}", "", f"predicted {labels[1]}", ""], rows, "nrlrl")
+        return
+    if len(labels) <= _MATRIX_CLASSES:
+        matrix = confusion.to_numpy().tolist()
+        rows = [[label, *map(amount, row)] for label, row in zip(labels, matrix, strict=True)]
+        yield Table("Confusion matrix: rows are the truth", ["", *labels], rows, "n" + "r" * len(labels))
+    if len(labels) > 3 and (mistakes := confusion.top(5 if len(labels) <= _MATRIX_CLASSES else 10)):
+        rows = [[str(m.truth), str(m.pred), amount(m.count), percent(m.share)] for m in mistakes]
+        yield Table("Top confusions", ["truth", "predicted", "rows", "of that class"], rows, "nnrr")
+
+
+def _classes(report: ReportData, everything: bool) -> Table:
+    table = report.classes
+    names = ["precision", "recall", "f1"] if "f1" in table.metrics else ["roc_auc", "average_precision"]
+    cut = len(table) > _LISTED and not everything
+    shown = table.worst(_LISTED - 2) if cut else list(table.values())
+    rows = [[str(entry.label), amount(entry.support), *(compact(entry[name]) for name in names)] for entry in shown]
+    for average in ("macro", "weighted", "micro") if "f1" in names else ():
+        rows.append([f"({average})", "", *(compact(report[f"{name}_{average}"]) for name in names)])
+    title = f"The {len(shown)} worst of {len(table):,} classes" if cut else "Classes"
+    return Table(title, ["", "support", *names], rows, "nr" + "l" * len(names))
+
+
+def compact(estimate: Estimate) -> str:
+    """A value from 0 to 1 with its interval, in few columns."""
+    if estimate.low != estimate.low:
+        return fixed(estimate.value, 2)
+    places = min(max(decimals(estimate) - 1, 2), 4)
+    low, high = (fixed(end, places).removeprefix("0") for end in (estimate.low, estimate.high))
+    return f"{fixed(estimate.value, places)} ({low}-{high})"
+
+
+def slice_metrics(report: ReportData) -> list[str]:
+    """The primary metric, and one that does not move with a slice's class balance or spread."""
+    steady = next(name for name in ("roc_auc", "balanced_accuracy", "mae", "hamming_loss") if name in report)
+    return list(dict.fromkeys([report.primary, steady]))
+
+
+def _slices(report: ReportData, column: str, slices: Mapping[Any, Part], everything: bool) -> Table:
+    names, shown, title = slice_metrics(report), list(slices.values()), f"By {column}"
+    weak = {f.evidence["slice"] for f in report.findings if f.code == "weak-slice" and f.evidence["column"] == column}
+    if len(shown) > _LISTED and not everything:
+        shortfalls = np.array([METRICS[names[-1]].shortfall(part[names[-1]].value) for part in shown])
+        order = np.lexsort((-shortfalls, [part.label not in weak for part in shown]))
+        shown, title = (
+            [shown[index] for index in order[: _LISTED - 2]],
+            f"{title}: the {_LISTED - 2} worst of {len(shown):,}",
+        )
+    rows = [[str(part.label), f"{part.rows:,}", *(with_interval(part[name]) for name in names)] for part in shown]
+    strong = frozenset(index for index, part in enumerate(shown) if part.label in weak)
+    return Table(title, ["", "rows", *names], rows, "nr" + "l" * len(names), strong)
+
+
+def _thresholds(table: Columns, own: float | None) -> Table:
+    last = "cost" if "cost" in table else "net_benefit" if "probability" in table else "fpr"
+    rates = ["precision", "recall", "f1", "lift", last]
+    columns = [[brief(value, 4) for value in table["threshold"].tolist()]]
+    columns += [list(map(amount, table[name].tolist())) for name in ("tp", "fp", "fn")]
+    columns += [[brief(v) if name in ("lift", last) else fixed(v, 3) for v in table[name].tolist()] for name in rates]
+    strong = frozenset(np.flatnonzero(table["threshold"] == own).tolist())
+    return Table(
+        "Thresholds", ["threshold", "tp", "fp", "fn", *rates], list(zip(*columns, strict=True)), "r" * 9, strong
+    )

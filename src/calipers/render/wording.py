@@ -1,0 +1,23 @@
+"""Messages name options as Python does, in backticks. Each format decides how those appear."""
+
+import re
+
+OPTION = re.compile(
+    r"`(truth|pred|proba|logits|score|confidence|positive|classes|task|threshold|costs|beta|by|weight|count|cluster"
+    r"|level|missing|primary|margin|encoding|decimal|sheet|id|truth_file)(=[^`]*)?`"
+)
+
+
+def as_flags(text: str) -> str:
+    """The text for a user of the command: `missing="drop"` becomes --missing drop."""
+
+    def flag(found: re.Match[str]) -> str:
+        name, value = found[1], (found[2] or "=")[1:]
+        if not found[2]:
+            return name
+        if name == "costs":
+            return "--cost-fn and --cost-fp"
+        bare = value[1:-1] if re.fullmatch(r'"[\w.,/:-]+"', value) else value
+        return f"--{name.replace('_', '-')} {bare}".rstrip()
+
+    return OPTION.sub(flag, text)

@@ -1,0 +1,78 @@
+"""Numbers as text, with no more digits than their uncertainty supports."""
+
+import math
+from typing import Protocol
+
+
+class Ranged(Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+
+def decimals(estimate: Ranged) -> int:
+    """Decimal places that show the interval's width to two digits. Negative for tens, hundreds and so on."""
+    width = estimate.high - estimate.low
+    if not 0 < width < math.inf:
+        return _places(estimate.value, 4)
+    # A lopsided interval's short side must not round away.
+    sides = [side for side in (estimate.value - estimate.low, estimate.high - estimate.value) if side > width / 100]
+    return min(max([_places(width, 2), *(_places(side, 1) for side in sides)]), _places(estimate.value or width, 12))
+
+
+def _places(number: float, digits: int) -> int:
+    return digits - 1 - math.floor(math.log10(abs(number))) if number and math.isfinite(number) else 0
+
+
+def fixed(number: float, places: int, signed: bool = False) -> str:
+    if number != number:
+        return "n/a"
+    sign = "+" if signed and number else ""
+    if math.isfinite(number) and number and (places > 8 or abs(number) >= 1e10) and not 1e-3 < abs(number) < 1e10:
+        return f"{number:{sign}.{min(max(places - _places(number, 1), 1), 11)}e}"
+    places = min(places, 12)
+    text = f"{round(number, places) + 0.0:{sign},.{max(places, 0)}f}"
+    return text if not signed or text.strip("+-0.") else text.lstrip("+-")
+
+
+def value_text(estimate: Ranged, signed: bool = False) -> str:
+    return fixed(estimate.value, decimals(estimate), signed)
+
+
+def interval_text(estimate: Ranged, signed: bool = False) -> str:
+    """Empty where there is no interval."""
+    if estimate.low != estimate.low:
+        return ""
+    places = decimals(estimate)
+    return f"{fixed(estimate.low, places, signed)} to {fixed(estimate.high, places, signed)}"
+
+
+def with_interval(estimate: Ranged, signed: bool = False) -> str:
+    interval = interval_text(estimate, signed)
+    return f"{value_text(estimate, signed)} ({interval})" if interval else value_text(estimate, signed)
+
+
+def beside(number: float, estimate: Ranged) -> str:
+    """A number that is read against an estimate, such as its baseline: to the same places, but six digits at most."""
+    return fixed(number, min(decimals(estimate), max(_places(number, 6), 0) if number else 3))
+
+
+def brief(number: float, digits: int = 3) -> str:
+    """A number with no interval, without trailing zeros."""
+    text = fixed(number, max(_places(number, digits), 0))
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def percent(share: float) -> str:
+    """A share as a percentage that never rounds to 0% or 100% unless it is."""
+    nearest_end = min(share, 1 - share)
+    places = max(0, _places(nearest_end * 100, 2)) if nearest_end > 0 else 0
+    text = f"{share * 100:.{min(places, 10)}f}"
+    return f"{text.rstrip('0').rstrip('.') if '.' in text else text}%"
+
+
+def p_value(p: float) -> str:
+    return "n/a" if p != p else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"

@@ -1,0 +1,103 @@
+"""All that a report holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from calipers.formulas import find
+from calipers.inputs.labels import Label
+from calipers.results.classes import ClassTable, ConfusionMatrix
+from calipers.results.estimates import ByLabel, ByMetric, Check, Estimate, Finding, Part, estimates, parts
+from calipers.results.plain import Columns, Stored, columns, number, to_plain
+
+#: The version of the JSON layout. A change to it needs a migration in `fronts/results.py`.
+FORMAT = 1
+
+
+@dataclass(eq=False, repr=False)
+class ReportData(Stored):
+    task: str
+    rows: int
+    metrics: ByMetric[Estimate]
+    level: float = 0.95
+    kind: str | None = None  #: "proba", "logits" or "score"; None for labels or values alone
+    positive: Label | None = None
+    threshold: float | None = None
+    threshold_rule: str | None = None  #: how the threshold was chosen from these rows, if it was
+    theory_threshold: float | None = None  #: where the costs put it if the probabilities are calibrated
+    costs: Mapping[str, float] | None = None  #: "fn" and "fp"
+    beta: float | None = None
+    weighted: bool = False
+    clusters: int | None = None
+    primary: str = ""
+    primary_reason: str = ""
+    verdict: str = ""  #: one plain sentence
+    findings: list[Finding] = field(default_factory=list)  #: warnings first
+    notes: list[str] = field(default_factory=list)  #: how the input was read
+    left_out: Mapping[str, int] = field(default_factory=dict)  #: rows, by reason
+    #: With a tuned threshold: the metrics that depend on it, each row judged at a threshold chosen without it.
+    cross_fitted: ByMetric[Estimate] = field(default_factory=lambda: ByMetric({}))
+    classes: ClassTable = field(default_factory=lambda: ClassTable.from_dict({}))
+    confusion: ConfusionMatrix | None = None
+    targets: ByLabel[Part] = field(default_factory=lambda: ByLabel({}))  #: with several; `metrics` are their means
+    slices: Mapping[str, ByLabel[Part]] = field(default_factory=dict)
+    #: The data of curves and figures, by name. `inference/curves.py` describes each table.
+    curves: Mapping[str, Columns] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)  #: the gates that the command was given
+
+    def __getitem__(self, name: str) -> Estimate:
+        """A metric by name or alias. One that this input cannot give is undefined, with the reason."""
+        if name in self.metrics:
+            return self.metrics[name]
+        try:
+            metric = find(name)
+        except ValueError as error:
+            raise KeyError(str(error)) from None
+        if self.task not in metric.tasks:
+            each = " See report.classes for each class's." if metric.name in self.classes.metrics else ""
+            raise KeyError(f"{metric.name} is not a {self.task} metric.{each}")
+        return Estimate(number(None), reason=self._lacks(metric.name))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.metrics
+
+    def _lacks(self, name: str) -> str:
+        metric = find(name)
+        if metric.needs and getattr(self, metric.needs) is None:
+            return f"it needs `{metric.needs}=`"
+        if metric.reads == "Counts" and self.positive is None:
+            return "it needs to know the positive class; pass `positive=`, or see each class's"
+        if metric.reads in ("Counts", "Table") or name in ("subset_accuracy", "f1_samples"):
+            return "scores need a `threshold=` to become predicted labels"
+        if name.startswith("top_"):
+            return "it needs a score for each class, and more classes than it counts"
+        if metric.reads == "Ranking":
+            return "it needs `positive=`" if self.kind else "it needs scores: `proba=`, `logits=` or `score=`"
+        return "it needs probabilities: `proba=` or `logits=`"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON: an undefined number is null."""
+        return {"format": FORMAT, **{entry.name: to_plain(getattr(self, entry.name)) for entry in fields(ReportData)}}
+
+    @classmethod
+    def from_dict(cls, plain: Mapping[str, Any]) -> Self:
+        readers = {
+            "metrics": estimates,
+            "cross_fitted": estimates,
+            "threshold": number,
+            "theory_threshold": number,
+            "findings": lambda found: [Finding.from_dict(entry) for entry in found],
+            "checks": lambda found: [Check.from_dict(entry) for entry in found],
+            "classes": ClassTable.from_dict,
+            "confusion": ConfusionMatrix.from_dict,
+            "targets": parts,
+            "slices": lambda by: {column: parts(slices) for column, slices in by.items()},
+            "curves": lambda curves: {name: columns(table) for name, table in curves.items()},
+        }
+        return cls(**read_fields(ReportData, plain, readers))
+
+
+def read_fields(stored: type, plain: Mapping[str, Any], readers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each field of a dataclass from its JSON, through its reader if it has one."""
+    values = {entry.name: plain[entry.name] for entry in fields(stored)}
+    return {name: readers[name](v) if name in readers and v is not None else v for name, v in values.items()}

@@ -1,0 +1,131 @@
+"""Everything that is kept of one model's rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from calipers.blocks import Array, fill, map_blocks, map_threads
+from calipers.inputs.labels import code_type
+from calipers.inputs.rows import Rows
+from calipers.inputs.spec import Spec
+from calipers.summaries.confusion import Confusion, LabelCounts
+from calipers.summaries.label_sets import LabelSets
+from calipers.summaries.moments import Moments
+from calipers.summaries.ranking import Ranking
+from calipers.summaries.residuals import PAIRS, residuals
+from calipers.summaries.sample import Sample
+from calipers.summaries.scatter import Scatter
+from calipers.summaries.view import View
+
+#: The fields that hold rankings. Each has a memory budget of its own.
+RANKED = ("rankings", "top", "truths")
+#: Such a field's name -> how many bits its scores have lost.
+Grid = Mapping[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    rows: int
+    counts: Confusion | LabelCounts | None = None  #: None while the threshold is unknown
+    #: The positive class's scores, each class's or label's scores, or each target's absolute errors.
+    rankings: tuple[Ranking, ...] = ()
+    top: tuple[Ranking, ...] = ()  #: with several classes, the predicted label's probability
+    truths: tuple[Ranking, ...] = ()
+    moments: tuple[Moments, ...] = ()
+    scatters: tuple[Scatter, ...] = ()
+    sample: Sample | None = None
+    label_sets: LabelSets | None = None
+
+    @classmethod
+    def build(cls, rows: Rows, spec: Spec, grid: Grid, for_figures: bool) -> "Summary":
+        """From one or more rows."""
+        size, classes, mass = len(rows), len(spec.classes), rows.mass
+        regression = spec.task == "regression"
+        by_column = rows.score is not None and not spec.one_score
+        threshold = None if isinstance(spec.threshold, str) else spec.threshold
+        pred = rows.pred
+        derives_pred = pred is None and (threshold is not None or (spec.positive is None and spec.single_label))
+        if derives_pred:
+            pred = np.empty(rows.truth.shape, bool if threshold is not None else code_type(classes))
+        has_top = spec.uses_confidence or (by_column and spec.single_label and spec.probabilistic)
+        # Each column's scores are written side by side as they go by, since ranking reads a column at a time.
+        columns = np.empty((0, 0))
+        if by_column:
+            columns = np.empty((classes, size), View(rows[:1], spec, threshold).ranked.dtype)
+
+        def scan(block: slice) -> tuple[list[Moments], tuple[Array, Array] | None]:
+            view = View(rows[block], spec, threshold)
+            if derives_pred:
+                pred[block] = view.pred  # type: ignore[index]
+            if by_column:
+                columns[:, block] = view.ranked.T
+            pairs = PAIRS if regression else ()
+            moments = [Moments.build(terms, view.rows.weight, view.rows.count, pairs) for terms in view.terms]
+            return moments, view.top_label if has_top else None
+
+        moments, tops = zip(*map_blocks(scan, size, 4 if regression else max(2, rows.width // 2)), strict=True)
+
+        def rank(field: str, scores: Array, positive: Array | None = None) -> Ranking:
+            return Ranking.build(
+                scores,
+                positive,
+                None if rows.weight is None else mass,
+                rows.count,
+                dropped_bits=grid.get(field, 0),
+                probabilities=field == "top" or spec.kind == "proba",
+            )
+
+        parts: dict[str, Any] = {"moments": tuple(map(Moments.merge, zip(*moments, strict=True)))}
+        if regression:
+            assert pred is not None
+            targets = list(zip(rows.truth.T, pred.T, strict=True))
+            parts["rankings"] = tuple(rank("rankings", _absolute_errors(*target)) for target in targets)
+            parts["truths"] = tuple(rank("truths", truth) for truth, _ in targets)
+            parts["scatters"] = tuple(Scatter.build(*target, mass) for target in targets if for_figures)
+        elif pred is not None and spec.single_label:
+            parts["counts"] = Confusion.build(rows.truth, pred, classes, rows.weight, rows.count)
+        elif pred is not None:
+            parts["counts"] = LabelCounts.build(rows.truth, pred, rows.weight, rows.count)
+            parts["label_sets"] = LabelSets.build(rows.truth, mass)
+        if rows.score is not None and spec.one_score:
+            parts["rankings"] = (rank("rankings", rows.score, rows.truth),)
+        elif by_column:
+
+            def rank_column(k: int) -> Ranking:
+                return rank("rankings", columns[k], rows.truth == k if spec.single_label else rows.truth[:, k])
+
+            parts["rankings"] = tuple(map_threads(rank_column, range(classes), columns.size))
+        if has_top:
+            parts["top"] = (rank("top", *map(np.concatenate, zip(*tops, strict=True))),)
+        if by_column or (classes > 1 and not spec.single_label):
+            parts["sample"] = Sample.build(rows)
+        return cls(size if rows.count is None else int(rows.count.sum()), **parts)
+
+    @classmethod
+    def merge(cls, parts: Sequence["Summary"], grid: Grid) -> "Summary":
+        """One summary of the parts' rows, with rankings at least as coarse as `grid`."""
+        merged: dict[str, Any] = {}
+        for field in RANKED:
+            matching = zip(*(getattr(part, field) for part in parts), strict=True)
+            merged[field] = tuple(Ranking.merge(rankings, grid.get(field, 0)) for rankings in matching)
+        if len(parts) == 1:
+            return replace(parts[0], **merged)
+        for field in ("moments", "scatters"):
+            matching = zip(*(getattr(part, field) for part in parts), strict=True)
+            merged[field] = tuple(type(states[0]).merge(states) for states in matching)
+        for field in ("counts", "sample", "label_sets"):
+            states = [getattr(part, field) for part in parts]
+            merged[field] = None if states[0] is None else type(states[0]).merge(states)
+        return cls(sum(part.rows for part in parts), **merged)
+
+    @property
+    def entries(self) -> int:
+        """Roughly how much work a merge with this summary is."""
+        ranked = sum(len(ranking.keys) for field in RANKED for ranking in getattr(self, field))
+        return 256 + ranked + (len(self.counts.truth) if isinstance(self.counts, Confusion) else 0)
+
+
+def _absolute_errors(truth: Array, pred: Array) -> Array:
+    return fill(np.empty(len(truth)), lambda block: np.abs(residuals(truth[block], pred[block])))
