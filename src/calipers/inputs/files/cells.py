@@ -69,7 +69,7 @@ class Cells:
         self._refuse(parsed.stray, f"which is not a number. {fix}")
         self._refuse(
             parsed.ambiguous,
-            'which may have decimals or thousands. Name the decimal mark: `decimal="."` or `decimal=","`.',
+            'which may have decimals or thousands. Pass `decimal=","` or `decimal="."` to name the decimal mark.',
         )
         return parsed.numbers
 
