@@ -3,12 +3,13 @@
     python benchmarks/metrics.py peers    six calls against five libraries
     python benchmarks/metrics.py sweep    every function on every kind of input against scikit-learn
 
-`--quick` stops at 100,000 rows. `--only TEXT` keeps the cases whose name holds the text.
+`--quick` stops at 100,000 rows and runs only the main cases of the sweep.
+`--only TEXT` keeps the cases whose name holds the text.
 """
 
 import argparse
 import warnings
-from functools import partial
+from functools import cache, partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -30,9 +31,8 @@ TARGETS = {
     "log_loss": (20, 2, 3),
     "mean_squared_error": (20, 0.7, 2),
 }
-SWEEP_SIZES = (100, 10_000, 100_000, 1_000_000, 10_000_000)
-#: A case stops growing before its inputs have more values than this, or scikit-learn would take more seconds.
-MOST_VALUES, MOST_SECONDS = 100_000_000, 8
+#: No case is run at a size that would take scikit-learn more seconds than this.
+MOST_SECONDS = 8
 
 
 def labels(rng, rows, classes=2):
@@ -239,7 +239,7 @@ def families():
         {
             **containers(class_scores),
             "text": changed(class_scores, as_text),
-            "1,000 classes": lambda rng, rows: class_scores(rng, rows, min(rows // 10, 1000)),
+            "1,000 classes": lambda rng, rows: class_scores(rng, rows, min(rows, 1000)),
         },
     )
     by_row = [
@@ -274,47 +274,43 @@ def families():
     yield "3 outputs", errors, dict.fromkeys(("plain", "weights"), lambda rng, rows: values(rng, rows, 3))
 
 
-def measure(case, name, options, inputs, weight):
-    """The seconds and peak bytes of both libraries; None where scikit-learn does not take the input."""
+def measure(case, name, options, inputs, weighted):
+    """The seconds and peak bytes of both libraries; None where scikit-learn cannot take the input."""
     if name == "average_precision_score" and case.endswith("class scores, lists"):
         return None
-    if weight is not None and (name == "max_error" or options.get("multi_class") == "ovo"):
+    if options.get("multi_class") == "ovo" and case.endswith("1,000 classes"):
+        return None  # half a million pairs take it a quarter of an hour
+    if weighted and (name == "max_error" or options.get("multi_class") == "ovo"):
         return None
-    options = options if weight is None else {**options, "sample_weight": weight}
+    if weighted:
+        options = {**options, "sample_weight": np.random.default_rng().integers(1, 64, len(inputs[0])) / 8}
     ours, theirs = (
         partial(getattr(module, name), *inputs, *[module.f1_score][: name == "metric_at_thresholds"], **options)
         for module in (metrics, sklearn_metrics)
     )
-    slow = time_peer(theirs, ours(), case, 0.01)
+    slow = time_peer(theirs, ours(), case, 0.005)
     # Tracing slows Python loops severalfold, so scikit-learn's longer calls go without.
-    return best_time(ours, 3, 0.005), slow, peak_memory(ours), peak_memory(theirs) if slow < 0.03 else None
+    return best_time(ours, 3, 0.01), slow, peak_memory(ours), peak_memory(theirs) if slow < 0.03 else None
 
 
 def sweep_kind(family, calls, kind, draw, quick, only):
-    """Beyond 100,000 rows, only a family's first function meets every kind, and only plain input every function."""
-    calls = [(call, {}) if isinstance(call, str) else call for call in calls]
-    growing = {
-        (" ".join([name, *(f"{key}={value}" for key, value in options.items())]), f"{family}, {kind}"): (name, options)
-        for name, options in calls
-    }
-    first = next(iter(growing))
-    growing = {case: call for case, call in growing.items() if only in " ".join(case)}
-    for rows, following in zip(SWEEP_SIZES, (*SWEEP_SIZES[1:], np.inf), strict=True):
-        if not growing:
-            return
-        rng = np.random.default_rng()
-        inputs, weight = draw(rng, rows), rng.integers(1, 64, rows) / 8 if kind == "weights" else None
-        too_large = np.prod(np.shape(inputs[1][:1])) * following > MOST_VALUES / (1 if following <= 100_000 else 10)
-        for case, (name, options) in list(growing.items()):
-            found = measure(" on ".join(case), name, options, inputs, weight)
-            if found:
-                yield *case, rows, *found
-            wanted = following <= 100_000 or (not quick and (kind == "plain" or case == first))
-            allowed = MOST_SECONDS / (8 if quick else 1 if kind == "plain" or case == first else 4)
-            if not found or not wanted or too_large or (rows > 100 and found[1] * following / rows > allowed):
-                del growing[case]
-            elif rows == 100 and options.get("multi_class") == "ovo" and kind == "1,000 classes":
-                del growing[case]  # half a million pairs take scikit-learn many minutes
+    """Main cases are those on plain input or of a family's first function. Only they go beyond 100,000 rows."""
+    inputs_of = cache(lambda rows: draw(np.random.default_rng(), rows))
+    for index, call in enumerate(calls):
+        name, options = (call, {}) if isinstance(call, str) else call
+        case = " ".join([name, *(f"{key}={value}" for key, value in options.items())]), f"{family}, {kind}"
+        is_main = kind == "plain" or index == 0
+        if only not in " ".join(case) or (quick and not is_main):
+            continue
+        allowed = MOST_SECONDS if is_main and not quick else MOST_SECONDS / 4
+        rows = 100
+        while rows and (found := measure(" on ".join(case), name, options, inputs_of(rows), kind == "weights")):
+            yield *case, rows, *found
+            following = {100: [1_000], 1_000: [100_000, 10_000]}.get(rows, [])
+            if rows == 100_000 and is_main and not quick:
+                width = np.prod(np.shape(inputs_of(rows)[1][:1]))
+                following = [size for size in (10_000_000, 1_000_000) if size * width <= 30_000_000]
+            rows = next((size for size in following if found[1] * size / rows <= allowed), None)
 
 
 def run_sweep(quick, only):

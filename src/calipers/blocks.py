@@ -7,6 +7,7 @@ result. Threads live for one call, which keeps forking safe.
 import contextvars
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -42,31 +43,36 @@ def thread_count(size: int) -> int:
 
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int) -> list[Result]:
-    """`work` on each item, each thread taking a contiguous span. `size` is the number of values in the whole job."""
+    """`work` on each item, taken by whichever thread is free. `size` is the number of values in the whole job."""
     threads = 1 if len(items) == 1 else min(thread_count(size), len(items))
     if threads <= 1:
         return [work(item) for item in items]
-    results: list[list[Result]] = [[] for _ in range(threads)]
+    results: list[Any] = [None] * len(items)
+    waiting = deque(range(len(items)))
     failures: dict[int, BaseException] = {}
 
-    def run(span: int) -> None:
+    def run() -> None:
         _inside_worker.set(True)
-        try:
-            for item in items[len(items) * span // threads : len(items) * (span + 1) // threads]:
-                results[span].append(work(item))
-        except BaseException as failure:
-            failures[span] = failure
+        while not failures:
+            try:
+                index = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = work(items[index])
+            except BaseException as failure:
+                failures[index] = failure
 
     # A copied context carries NumPy's error state into the thread.
-    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run, span)) for span in range(1, threads)]
+    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run,)) for _ in range(1, threads)]
     for helper in helpers:
         helper.start()
-    contextvars.copy_context().run(run, 0)
+    contextvars.copy_context().run(run)
     for helper in helpers:
         helper.join()
     if failures:
         raise failures[min(failures)]
-    return [result for span in results for result in span]
+    return results
 
 
 def map_blocks(work: Callable[[slice], Result], rows: int, width: int = 1) -> list[Result]:

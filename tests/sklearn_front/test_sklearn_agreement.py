@@ -45,7 +45,10 @@ def weights(rng, rows):
 
 
 def held(rng, array):
-    options = [np.asarray, np.ndarray.tolist, lambda a: np.repeat(a, 2, axis=0)[::2]]
+    options = [np.asarray, lambda a: np.repeat(a, 2, axis=0)[::2]]
+    if array.dtype == np.float32:  # Python's floats would lose the dtype, which thresholds keep
+        return pick(rng, *options)(array)
+    options.append(np.ndarray.tolist)
     if array.ndim == 2:
         return pick(rng, *options, np.asfortranarray, pd.DataFrame, pl.DataFrame)(array)
     return pick(rng, *options, pd.Series, pl.Series, pa.array, pd.Categorical, lambda a: a[:, None])(array)
@@ -88,9 +91,7 @@ def agree_on_labels(rng, truth, pred, averages, labels, weight):
         agree(rng, name, truth, pred, sample_weight=weight, normalize=pick(rng, True, False))
     agree(rng, "hamming_loss", truth, pred, sample_weight=weight)
     shared = {"labels": labels, "sample_weight": weight}
-    # With integer weights, scikit-learn's dtype here changes with the data.
-    floats = None if weight is None else weight.astype(float)
-    agree(rng, "multilabel_confusion_matrix", truth, pred, labels=labels, sample_weight=floats)
+    agree(rng, "multilabel_confusion_matrix", truth, pred, **shared)
     agree(rng, "classification_report", truth, pred, output_dict=True, zero_division=pick(rng, 1, np.nan), **shared)
     agree(rng, "classification_report", truth, pred, digits=pick(rng, 1, 4, 13), **shared)
     for average in averages:
@@ -125,7 +126,9 @@ def test_predicted_label_sets(rng):
     forms = (np.asarray, scipy.sparse.csr_array, scipy.sparse.csr_matrix, scipy.sparse.coo_array)
     truth, pred = pick(rng, *forms)(truth), pick(rng, *forms)(pred)
     weight, labels = weights(rng, rows), pick(rng, None, rng.permutation(width)[: max(2, width - 2)])
-    agree_on_labels(rng, truth, pred, (None, "micro", "macro", "weighted", "samples"), labels, weight)
+    # With integer weights, the dtype of scikit-learn's counts changes with the data.
+    floats = None if weight is None else weight.astype(float)
+    agree_on_labels(rng, truth, pred, (None, "micro", "macro", "weighted", "samples"), labels, floats)
     agree(rng, "multilabel_confusion_matrix", truth, pred, labels=labels, sample_weight=weight, samplewise=True)
 
 
@@ -256,3 +259,9 @@ def test_signed_weights_in_sums():
         agree(rng, name, truth, pred, sample_weight=weight)
     agree(rng, "f1_score", truth, pred, average="macro", sample_weight=weight)
     agree(rng, "roc_curve", truth > 0, rng.random(200), sample_weight=weight)
+    agree(rng, "balanced_accuracy_score", [0, 1, 1], [0, 1, 0], sample_weight=[-1, 1, 2])
+
+
+def test_a_row_average_is_undefined_when_only_weightless_rows_are_defined():
+    options = {"average": "samples", "sample_weight": [0, 1], "zero_division": np.nan}
+    agree(None, "precision_score", [[1, 0], [0, 0]], [[1, 1], [0, 0]], **options)

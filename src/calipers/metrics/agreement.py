@@ -80,7 +80,8 @@ def balanced_accuracy_score(
     check_flag("adjusted", adjusted)
     pair = read_single_label_pair(y_true, y_pred, sample_weight)
     table = _table(pair)
-    table.supported = table.tp + table.fn != 0
+    sign = np.sign(table.tp + table.fn)  # signed weights can sum below 0, which the formula would take for empty
+    table.tp, table.fn, table.supported = table.tp * sign, table.fn * sign, sign != 0
     classes = int(np.count_nonzero(table.supported))
     if classes < len(pair.classes):
         warn(f"balanced accuracy leaves out {listed(pair.classes[~table.supported].tolist())}: no true examples.")

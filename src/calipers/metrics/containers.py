@@ -1,6 +1,7 @@
 """Whatever holds an argument's values, opened by the reader that `evaluate` uses."""
 
 import struct
+from collections.abc import Callable
 from itertools import chain, starmap
 from typing import Any
 
@@ -13,6 +14,7 @@ from calipers.inputs.columns import match_names
 from calipers.inputs.labels import Coded, canonical
 
 _LIST_PIECE = 4096
+_READY = frozenset(map(np.dtype, ("float64", "float32", "int64", "int32", "uint8", "bool")))
 
 
 def is_sparse(values: Any) -> bool:
@@ -41,9 +43,6 @@ def unpack(values: Any, name: str) -> Array | Coded:
     return found.data
 
 
-_READY = frozenset(map(np.dtype, ("float64", "float32", "int64", "int32", "uint8", "bool")))
-
-
 def _plain_frame(values: Any) -> Any:
     """A Polars frame of complete numbers converts faster by itself than column by column through Arrow."""
     if type(values).__name__ == "DataFrame" and type(values).__module__.startswith("polars"):
@@ -58,22 +57,30 @@ def _pack_list(items: list[Any]) -> Array | None:
     first = items[0]
     try:
         if type(first) is float:
-            pieces = (items[start : start + _LIST_PIECE] for start in range(0, len(items), _LIST_PIECE))
-            return np.frombuffer(b"".join([struct.Struct(f"{len(piece)}d").pack(*piece) for piece in pieces]))
+            return _in_pieces(np.empty(len(items)), items, lambda piece: struct.Struct(f"{len(piece)}d").pack(*piece))
         if type(first) is list and len(first) > 1 and set(map(len, items)) == {len(first)}:
+            shape, row = (len(items), len(first)), struct.Struct(f"{len(first)}d")
             if type(first[0]) is int:
-                return np.frombuffer(bytearray(chain.from_iterable(items)), np.uint8).reshape(len(items), -1)
+                return np.frombuffer(bytearray(chain.from_iterable(items)), np.uint8).reshape(shape)
             if type(first[0]) is float:
-                row = struct.Struct(f"{len(first)}d")
-                return np.frombuffer(b"".join(starmap(row.pack, items))).reshape(len(items), -1)
+                return _in_pieces(np.empty(shape), items, lambda piece: b"".join(starmap(row.pack, piece)))
     except (struct.error, TypeError, ValueError):
         pass  # the general reader takes the rest, or says what is wrong
     return None
 
 
+def _in_pieces(out: Array, items: list[Any], pack: Callable[[list[Any]], bytes]) -> Array:
+    step = 1 + _LIST_PIECE * len(out) // out.size
+    for start in range(0, len(items), step):
+        out[start : start + step].ravel()[:] = np.frombuffer(pack(items[start : start + step]))
+    return out
+
+
 def column_names(values: Any) -> list[Any] | None:
-    names = getattr(values, "column_names", None) or getattr(values, "columns", None)
-    return list(values) if isinstance(values, dict) else None if names is None else list(names)
+    for attribute in ("column_names", "columns"):  # Arrow's spelling, then that of pandas and Polars
+        if hasattr(type(values), attribute):
+            return list(getattr(values, attribute))
+    return list(values) if isinstance(values, dict) else None
 
 
 def in_class_order(matrix: Array, source: Any, classes: list[Any]) -> Array:

@@ -12,7 +12,6 @@ from calipers.metrics.containers import refuse_rows
 from calipers.metrics.numeric import ArrayLike, check_finite, check_shape, finite_extremes, read_numbers, read_weights
 from calipers.metrics.options import InputTypeError, check_flag, check_whole, is_within
 from calipers.metrics.targets import Target
-from calipers.summaries.keys import rankable
 from calipers.summaries.losses import row_counts
 from calipers.summaries.row_ranking import ranked_gains, row_greatest, row_steps
 from calipers.summaries.totals import mean_rows
@@ -31,8 +30,8 @@ def coverage_error(y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: Arra
     """How many labels, from the highest score down, it takes to cover a row's true ones. Ties count against it."""
 
     def depth(truth: Array, scores: Array) -> Array:
-        lowest = -row_greatest(np.where(truth, -rankable(scores).astype(np.float64), -np.inf))
-        return row_counts(scores >= lowest[:, None])
+        lowest_true = -row_greatest(np.array([-np.inf, 0]).take(truth.view(np.uint8)) - scores)
+        return row_counts(scores >= lowest_true[:, None])
 
     return _mean(depth, *read_label_scores(y_true, y_score), sample_weight)
 

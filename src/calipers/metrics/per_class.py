@@ -59,10 +59,13 @@ class Tally(NamedTuple):
                 values, weight = values[~undefined], None if weight is None else weight[~undefined]
         if self.average is None:
             return values
-        if len(values) <= 1:
-            return float(values[0]) if len(values) else nan
         mass = 0 if weight is None else weight.sum()
-        return float((values * weight).sum() / mass if mass else values.sum() / len(values))
+        if mass:
+            return float((values * weight).sum() / mass)
+        # Classes without any support count alike, but rows without weight do not count at all.
+        if not len(values) or (weight is not None and self.average == "samples"):
+            return nan
+        return float(values[0] if len(values) == 1 else values.sum() / len(values))
 
     def support(self, pair: Pair) -> Array:
         support: Array = self.counts.tp + self.counts.fn

@@ -112,6 +112,12 @@ def _by_pos_label(truth: Target, proba: Array, pos_label: Any, sample_weight: Ar
     return _Forecasts(truth.is_class(pos_label), proba, read_weights(sample_weight, len(proba)))
 
 
+def _is_lone_row(proba: Array) -> bool:
+    if len(proba) == 1:
+        check_finite(proba, "y_proba")
+    return has_one_row(len(proba))
+
+
 def log_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -131,7 +137,7 @@ def d2_log_loss_score(
 ) -> float:
     """The share of the class frequencies' log loss that the model removes. 1 is best, and 0 is no skill."""
     truth, proba = read_scored(y_true, y_proba, "y_proba")
-    return nan if has_one_row(len(proba)) else _by_class(truth, proba, y_proba, labels, sample_weight).skill(_log_loss)
+    return nan if _is_lone_row(proba) else _by_class(truth, proba, y_proba, labels, sample_weight).skill(_log_loss)
 
 
 def brier_score_loss(
@@ -169,7 +175,7 @@ def d2_brier_score(
 ) -> float:
     """The Brier skill score: the share of the class frequencies' Brier score that the model removes. 1 is best."""
     truth, proba = read_scored(y_true, y_proba, "y_proba")
-    if has_one_row(len(proba)):
+    if _is_lone_row(proba):
         return nan
     if proba.ndim == 1:
         return _by_pos_label(truth, proba, pos_label, sample_weight).skill(_brier)

@@ -137,7 +137,8 @@ def read_pair(
             f"{_family(pred.classes)}, such as {quoted(pred.classes[0])}. Convert one of them."
         )
     # NumPy would join signed and unsigned 64-bit integers as floats, which rounds them.
-    exact = object if {truth.classes.dtype.kind, pred.classes.dtype.kind} == {"i", "u"} else None
+    kinds = {truth.classes.dtype.kind, pred.classes.dtype.kind}
+    exact = object if "f" not in kinds and np.result_type(truth.classes, pred.classes).kind == "f" else None
     both = np.concatenate([truth.classes, pred.classes], dtype=exact)
     classes, positions = np.unique(both, return_inverse=True)
     split, size = len(truth.classes), len(classes)
