@@ -20,7 +20,7 @@ from calipers.inputs.given import PREDICTION_ROLES
 from calipers.inputs.options import Options
 from calipers.render.markdown import to_markdown
 from calipers.render.wording import as_flags
-from calipers.summaries.accumulator import Accumulator
+from calipers.summaries.accumulator import Accumulator, Columns
 
 Flags = Mapping[str, Any]
 
@@ -77,12 +77,12 @@ def summarize(flags: Flags) -> int:
         options = Options.parse(**_settings(flags))
         with _engine(flags, _one_model(flags), options) as engine:
             accumulator = accumulate(engine, options)
+            accumulator.columns = Columns(tuple(flags.get("by", ())) or None, flags.get("weight"), flags.get("count"))
             for note in engine.notes:
                 say(as_flags(note))
     save(accumulator, flags["output"])
-    say(
-        f"Wrote {flags['output']}, a summary of {counted(accumulator.evidence.rows if accumulator.evidence else 0, 'row')}."
-    )
+    rows = accumulator.evidence.rows if accumulator.evidence else 0
+    say(f"Wrote {flags['output']}, a summary of {counted(rows, 'row')}.")
     return 0
 
 
@@ -207,9 +207,8 @@ def _deliver(result: Report | Comparison, flags: Flags) -> int:
     if "plots" in flags:
         from calipers.render.plots import save_plots
 
-        say(
-            f"Wrote {counted(len(save_plots(result, flags['plots'], flags['plot_format'].value)), 'figure')} to {flags['plots']}"
-        )
+        written = save_plots(result, flags["plots"], flags["plot_format"].value)
+        say(f"Wrote {counted(len(written), 'figure')} to {flags['plots']}")
     writers = {
         "json": lambda: result.to_json() + "\n",
         "markdown": lambda: to_markdown(blocks, as_flags),

@@ -14,7 +14,8 @@ from calipers.inputs.classes import Undecided
 from calipers.inputs.evidence import Evidence, observe
 from calipers.inputs.given import Given, Source
 from calipers.inputs.options import Options
-from calipers.summaries.accumulator import Accumulator, Reinterpreted, Summarised
+from calipers.summaries.accumulator import Accumulator, Summarised
+from calipers.summaries.late_classes import Reinterpreted
 
 State = TypeVar("State")
 
@@ -29,7 +30,7 @@ class Engine(Protocol):
 
     @property
     def scattered(self) -> bool:
-        """Whether partitions are summarised apart, so that none of them may decide the task alone."""
+        """Whether partitions are in other processes, which send summaries and never rows."""
 
     def fold(self, work: Callable[[Iterator[Given]], State], merge: Callable[[Sequence[State]], State]) -> State:
         """`work` on each partition's batches, and `merge` on the results in any grouping. All three can be pickled."""
@@ -55,13 +56,12 @@ class Local:
 
 
 def accumulate(engine: Engine, options: Options, exact: bool = False) -> Accumulator:
-    """The first pass. If late rows change what early ones mean, the task is settled first and the pass repeated."""
-    if not engine.scattered:
-        try:
-            return engine.fold(partial(_accumulate, options, exact, None, False), _merge_accumulators)
-        except (Undecided, Reinterpreted):
-            if not engine.repeatable:
-                raise
+    """The first pass. If some rows change what others mean, the task is settled first and the pass repeated."""
+    try:
+        return engine.fold(partial(_accumulate, options, exact, None, engine.scattered), _merge_accumulators)
+    except (Undecided, Reinterpreted):
+        if not engine.repeatable:
+            raise
     survey = engine.fold(partial(_survey, options), _merge_evidence)
     return engine.fold(partial(_accumulate, options, exact, survey, engine.scattered), _merge_accumulators)
 

@@ -1,16 +1,16 @@
 """Evaluation of rows that arrive in batches or on several machines."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from calipers.atomic import PathLike
-from calipers.errors import InputError
+from calipers.errors import InputError, listed
 from calipers.fronts.api import given_roles, request_of
 from calipers.fronts.pipeline import make_report
 from calipers.fronts.results import Report
-from calipers.inputs.memory import column_names, from_arrays, from_table
+from calipers.inputs.memory import column_names, from_arrays, from_table, named_columns
 from calipers.inputs.options import Options
-from calipers.summaries.accumulator import Accumulator
+from calipers.summaries.accumulator import Accumulator, Columns
 
 NO_CLUSTERS = (
     "Clusters need a second pass over the rows, and a stream or a saved summary cannot be read twice. "
@@ -43,10 +43,8 @@ class Evaluator:
     ) -> None:
         if cluster is not None:
             raise InputError(NO_CLUSTERS)
-        self._accumulator = Accumulator(
-            Options.parse(task, positive, classes, threshold, costs, beta, level, missing, primary)
-        )
-        self._columns = (by, weight, count)
+        options = Options.parse(task, positive, classes, threshold, costs, beta, level, missing, primary)
+        self._accumulator = Accumulator(options, columns=_columns(by, weight, count))
 
     def update(
         self,
@@ -67,16 +65,17 @@ class Evaluator:
         if cluster is not None:
             raise InputError(NO_CLUSTERS)
         models = {"": given_roles(pred, proba, logits, score, confidence)}
-        rest = [
-            default if own is None else own for own, default in zip((by, weight, count), self._columns, strict=True)
-        ]
+        running, named = self._accumulator, self._accumulator.columns
+        notes: Sequence[str] = ()
+        weight, count = named.weight if weight is None else weight, named.count if count is None else count
         if data is not None:
-            given = from_table(data, request_of(truth, models, [*rest, None], self._accumulator.options)).given
+            rest = [named.by if by is None else by, weight, count, None]
+            table = from_table(data, request_of(truth, models, rest, running.options))
+            given, notes = table.given, table.notes
         else:
-            if isinstance(self._columns[0], str) and by is not None and column_names(by) is None:
-                rest[0] = {self._columns[0]: by}
-            given = from_arrays(truth, models, rest[0], rest[1], rest[2], None)
-        self._accumulator.add(given, own=True)
+            given = from_arrays(truth, models, _slicing_arrays(by, named.by), weight, count, None)
+        running.add(given, own=True)
+        running.notes += tuple(note for note in notes if note not in running.notes)
         return self
 
     def merge(self, *others: "Evaluator") -> "Evaluator":
@@ -86,13 +85,11 @@ class Evaluator:
             if not isinstance(other, Evaluator):
                 raise InputError(f"Only an Evaluator can be merged, not a {type(other).__name__}.")
             merged = merged.merge(other._accumulator)
-        evaluator = self._of(merged)
-        evaluator._columns = self._columns
-        return evaluator
+        return self._of(merged)
 
     def report(self) -> Report:
         """The report on the rows so far. More may follow."""
-        return make_report(self._accumulator.finish(), self._accumulator.options)
+        return make_report(self._accumulator.finish(), self._accumulator.options, self._accumulator.notes)
 
     def save(self, path: PathLike) -> None:
         """Write the summaries, atomically. They hold the scores, but no row's position or other columns."""
@@ -102,6 +99,7 @@ class Evaluator:
 
     @classmethod
     def load(cls, path: PathLike) -> "Evaluator":
+        """Read what `save` or `calipers summarize` wrote. It can be updated and merged like any other."""
         from calipers.summaries.storage import load
 
         return cls._of(load(path))
@@ -115,3 +113,21 @@ class Evaluator:
     def __repr__(self) -> str:
         evidence = self._accumulator.evidence
         return f"<Evaluator of {evidence.rows if evidence else 0:,} rows>"
+
+
+def _columns(by: Any, weight: Any, count: Any) -> Columns:
+    slicing = () if by is None else by if isinstance(by, list | tuple) else (by,)
+    for role, names in (("by", slicing), ("weight", [weight]), ("count", [count])):
+        if not all(isinstance(name, str | int | None) for name in names):
+            raise InputError(f"An Evaluator's `{role}=` names a column. Pass each batch's values to `update`.")
+    return Columns(tuple(map(str, slicing)) or None, *(None if name is None else str(name) for name in (weight, count)))
+
+
+def _slicing_arrays(by: Any, names: Sequence[str] | None) -> Any:
+    """A batch's `by` arrays under the names that the Evaluator has for them."""
+    if names is None or column_names(by) is not None:
+        return by
+    arrays = [] if by is None else list(named_columns(by, "group").values())
+    if len(arrays) != len(names):
+        raise InputError(f"This Evaluator slices by {listed(names)}. Pass an array for each as `by=`, or pass `data=`.")
+    return dict(zip(names, arrays, strict=True))

@@ -55,7 +55,7 @@ class Sums:
             return cls(np.sum([part.pairs for part in parts], axis=0))  # type: ignore[arg-type]
         clusters, (influence,) = sum_by_key(
             np.concatenate([part.clusters for part in parts]),
-            [np.concatenate([part.influence for part in parts])],  # type: ignore[misc]
+            [np.concatenate([part.influence for part in parts])],
         )
         class_counts = {
             name: _by_cluster_and_class(
@@ -68,7 +68,7 @@ class Sums:
 
 
 def _by_cluster_and_class(clusters: Array, classes: Array, counts: Array) -> tuple[Array, Array, Array]:
-    keys, order = sort_with_order(mixed(clusters + mixed(classes.astype(np.uint64) + 1)))
+    keys, order = sort_with_order(clusters + classes.astype(np.uint64))
     starts = run_starts(keys)
     sums = np.add.reduceat(take(counts, order), starts) if len(starts) else counts
     return clusters[order[starts]], classes[order[starts]], sums

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from calipers.errors import InputError, quoted
 from calipers.inputs.arrays import Lists, read
 from calipers.inputs.given import Column, Given, Request
 from calipers.inputs.labels import Coded
+
+if TYPE_CHECKING:
+    from calipers.inputs.roles import Labels, Roles
 
 _PEEKED_ROWS = 100_000
 
@@ -79,8 +82,6 @@ def named_columns(columns: Any, default: str) -> dict[str, Any]:
 
 def from_table(table: Any, request: Request) -> InMemory:
     """A pandas, Polars or Arrow table, a structured array, or a mapping of columns."""
-    from calipers.inputs.roles import find_roles
-
     names = column_names(table)
     if names is None:
         raise InputError(
@@ -93,12 +94,20 @@ def from_table(table: Any, request: Request) -> InMemory:
         column = table.select(name).head(_PEEKED_ROWS).collect()[name] if lazy else table[spelt[name]][:_PEEKED_ROWS]
         return peek_labels(column, name)
 
-    roles = find_roles(request, list(spelt), "the data", peek)
-    for name in roles.columns:
-        if names.count(spelt[name]) > 1:
-            raise InputError(f"The data has more than one column called {quoted(name)}. Drop or rename the others.")
+    roles = roles_in([str(name) for name in names], request, peek)
     needed = table.select(roles.columns).collect() if lazy else table
     return InMemory(roles.given(lambda name: needed[spelt[name]]), roles.notes)
+
+
+def roles_in(names: Sequence[str], request: Request, labels: "Labels") -> "Roles":
+    """The roles of a data frame's columns."""
+    from calipers.inputs.roles import find_roles
+
+    roles = find_roles(request, names, "the data", labels)
+    for name in roles.columns:
+        if names.count(name) > 1:
+            raise InputError(f"The data has more than one column called {quoted(name)}. Drop or rename the others.")
+    return roles
 
 
 def peek_labels(column: Any, name: str) -> list[str]:

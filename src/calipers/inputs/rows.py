@@ -85,6 +85,9 @@ def rows_of(batch: Batch, name: str, spec: Spec) -> Rows:
             score, rest = _positive_column(score, spec)
         elif spec.score_columns:
             score = _reordered(score.reshape(len(score), -1), spec.score_columns)
+            if spec.kind == "logits" and spec.single_label:
+                # Softmax sums in the order of memory, and the same row must get the same bits in every batch.
+                score = np.ascontiguousarray(score)
     confidence = model["confidence"].numbers if spec.uses_confidence else None
     return Rows(truth, pred if spec.uses_pred else None, score, rest, confidence, batch.weight, batch.count)
 

@@ -5,12 +5,11 @@ from many rows, not from the first few.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 
-import numpy as np
-
-from calipers.errors import InputError, listed, quoted
+from calipers.errors import InputError, quoted
 from calipers.inputs.arrays import Lists
 from calipers.inputs.batch import Batch, check, where
 from calipers.inputs.classes import Undecided
@@ -21,17 +20,14 @@ from calipers.inputs.options import Options
 from calipers.inputs.resolve import confirm, resolve
 from calipers.inputs.spec import Spec
 from calipers.summaries import budget
+from calipers.summaries.late_classes import provisional_specs, recoded, recodings
 from calipers.summaries.partition import Partition
-from calipers.summaries.slicing import MOST_SLICES, too_many
+from calipers.summaries.slicing import mixed_kinds, with_texts
 
 #: How many values wait before the first summary is made, and before each later one.
-FIRST_WAIT, LATER_WAIT = 24_000_000, 6_000_000
+FIRST_WAIT, LATER_WAIT = 24_000_000, 12_000_000
 #: What a waiting batch costs beyond its values, in values.
 _BATCH_OVERHEAD = 512
-
-
-class Reinterpreted(InputError):
-    """Later rows change the meaning of rows that are already summarised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +40,15 @@ class Summarised:
     left_out: Mapping[str, int]
     #: The rows themselves, if they never had to be let go. A second pass then needs no second reading.
     batches: Sequence[Batch] | None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that were named for every table of a stream."""
+
+    by: tuple[str, ...] | None = None
+    weight: str | None = None
+    count: str | None = None
 
 
 @dataclass(eq=False)
@@ -60,58 +65,58 @@ class Accumulator:
     parts: list[Partition] = field(default_factory=list)
     #: What `parts` were summarised under.
     specs: Mapping[str, Spec] = field(default_factory=dict)
+    #: The text in each `by` column so far, so that the batch which makes too many slices is the one refused.
+    texts: Mapping[str, frozenset[Label]] = field(default_factory=dict)
+    columns: Columns = field(default_factory=Columns)
+    notes: tuple[str, ...] = ()  #: how a stream's tables were read
 
     def add(self, given: Given, own: bool = False) -> None:
         """Take a batch, or raise and stay as before. `own` copies arrays that the caller may go on to change."""
         batch = check(given, self.options.missing == "drop", own)
         if len(batch):
-            for name, column in batch.by.items():
-                if isinstance(column.data, Coded) and len(column.data.values) > MOST_SLICES + 1:
-                    raise too_many(name, len(column.data.values))
+            coded = {name: column.data.values for name, column in batch.by.items() if isinstance(column.data, Coded)}
+            texts = self._texts_with(coded) if coded else self.texts
             seen = observe(batch, self.options)
             evidence = seen if self.evidence is None else self.evidence.merge(seen)
             if self.survey is None and evidence != self.evidence and not self.exact:
                 self._check_meaning(evidence, [batch])
-            size = self.waiting_values + batch.size + _BATCH_OVERHEAD
+            size = self.waiting_values + _cost(batch)
             if size >= (LATER_WAIT if self.parts else FIRST_WAIT) and not self.exact:
                 grown = replace(self, evidence=evidence, waiting=[*self.waiting, batch]).flushed()
                 self.parts, self.specs, self.waiting, size = grown.parts, grown.specs, [], 0
             else:
                 self.waiting.append(batch)
-            self.evidence, self.waiting_values = evidence, size
+            self.evidence, self.waiting_values, self.texts = evidence, size, texts
         if batch.left_out:
             self.left_out.update(batch.left_out)
 
     def merge(self, other: "Accumulator") -> "Accumulator":
         """A new accumulator with the rows of both."""
         for option in fields(Options):
-            mine, theirs = getattr(self.options, option.name), getattr(other.options, option.name)
-            if mine != theirs:
-                raise InputError(
-                    f"Cannot merge evaluations with different settings: `{option.name}=` is {quoted(mine)} in one "
-                    f"and {quoted(theirs)} in the other."
-                )
+            _require_same(option.name, getattr(self.options, option.name), getattr(other.options, option.name))
+        mine, theirs = self.evidence, other.evidence
         merged = replace(
             self,
-            evidence=self.evidence.merge(other.evidence)
-            if self.evidence and other.evidence
-            else self.evidence or other.evidence,
+            columns=self._columns_with(other),
+            evidence=mine.merge(theirs) if mine and theirs else mine or theirs,
             left_out=self.left_out + other.left_out,
             waiting=self.waiting + other.waiting,
             waiting_values=self.waiting_values + other.waiting_values,
+            texts=self._texts_with(other.texts),
+            notes=tuple(dict.fromkeys(self.notes + other.notes)),
         )
         if self.parts or other.parts:
-            merged.specs = merged._resolve()
+            merged.specs = merged._provisional_specs()
             merged.parts = _compacted([*self._parts_under(merged.specs), *other._parts_under(merged.specs)])
         elif merged.evidence and merged.survey is None:
-            merged._check_meaning(merged.evidence, ())
+            merged._check_meaning(merged.evidence, merged.waiting)
         return merged.flushed() if merged.waiting_values >= FIRST_WAIT else merged
 
     def flushed(self, into_one: bool = False) -> "Accumulator":
         """The same rows with none left waiting."""
         if self.evidence is None:
             return self
-        specs = self._resolve()
+        specs = self._provisional_specs()
         parts = self._parts_under(specs)
         if self.waiting:
             parts = [*parts, Partition.build(self.waiting, specs, parts[0] if parts else None, final=False)]
@@ -122,76 +127,79 @@ class Accumulator:
         if self.evidence is None:
             reasons = ", ".join(f"{number:,} {reason}" for reason, number in self.left_out.items() if number)
             raise InputError(f"There are no rows to evaluate{f' (left out: {reasons})' if reasons else ''}.")
-        specs = self._resolve()
+        specs = resolve(self.survey or self.evidence, self.options, partial(_locate, self.waiting))
         confirm(self.evidence, specs, self.options)
         if self.parts:
             partition = self.flushed(into_one=True).parts[0].finished()
         else:
             partition = Partition.build(self.waiting, specs, None, final=True)
-            partition = partition if self.exact or _small(partition) else Partition.merge([partition])
-        return Summarised(specs, self.evidence, partition, +self.left_out, None if self.parts else self.waiting)
+            if not self.exact and partition.entries > budget.EXACT_SCORES:
+                partition = Partition.merge([partition])
+        left_out = dict(sorted((+self.left_out).items()))
+        return Summarised(specs, self.evidence, partition, left_out, None if self.parts else self.waiting)
 
-    def _resolve(self, evidence: Evidence | None = None, batches: Sequence[Batch] | None = None) -> dict[str, Spec]:
-        evidence = self.survey or evidence or self.evidence
+    def _provisional_specs(self) -> dict[str, Spec]:
+        evidence = self.survey or self.evidence
         assert evidence is not None
-        searched = self.waiting if batches is None else batches
-        return resolve(evidence, self.options, lambda label: _locate(label, searched))
+        return provisional_specs(evidence, self.options, partial(_locate, self.waiting))
 
     def _check_meaning(self, evidence: Evidence, batches: Sequence[Batch]) -> None:
         """Raise now, while the batch can still be refused, what a report would raise whatever rows follow."""
         try:
-            specs = self._resolve(evidence, batches)
+            specs = provisional_specs(evidence, self.options, partial(_locate, batches))
         except Undecided:
             if self.parts:
                 raise
         else:
-            if self.parts:
-                self._recodings(specs)
-
-    def _recodings(self, specs: Mapping[str, Spec]) -> dict[str, list[int]]:
-        """For each model whose classes are numbered otherwise under `specs`, the new number of each."""
-        assert self.evidence is not None
-        recodings = {}
-        for name, new in specs.items():
-            old = self.specs[name]
-            if old == new:
-                continue
-            sides = (self.evidence.truth, *self.evidence.models[name].values())
-            seen = {label for side in sides for label in side.labels or ()} & set(old.classes)
-            renamed = replace(old, classes=new.classes, positive=new.positive)
-            if old.single_label and new.single_label and old.kind is None and replace(renamed, task=new.task) == new:
-                recodings[name] = [new.code(label) if label in seen else 0 for label in old.classes]
-            elif (
-                renamed != new or len(old.classes) != len(new.classes) or any(old.code(x) != new.code(x) for x in seen)
-            ):
-                raise Reinterpreted(
-                    f"Earlier rows were summarised as {_described(old)}, but with later ones this is "
-                    f"{_described(new)}.\nSay which it is from the start, with `task=`, `classes=` or `positive=`."
-                )
-        return recodings
+            if self.parts and self.evidence:
+                recodings(self.specs, specs, self.evidence)
 
     def _parts_under(self, specs: Mapping[str, Spec]) -> list[Partition]:
-        if not self.parts or not (recodings := self._recodings(specs)):
+        if not (self.parts and self.evidence and (codes := recodings(self.specs, specs, self.evidence))):
             return self.parts
-        codes = {name: np.array(numbers) for name, numbers in recodings.items()}
-        return [part.recoded(codes, len(specs[next(iter(codes))].classes)) for part in self.parts]
+        changes = {name: partial(recoded, codes=codes[name], classes=len(specs[name].classes)) for name in codes}
+        return [part.changed(changes) for part in self.parts]
+
+    def _texts_with(self, more: Mapping[str, Collection[Label]]) -> dict[str, frozenset[Label]]:
+        for name in more:
+            if any(part.by[name].dropped_bits for part in self.parts if name in part.by):
+                raise mixed_kinds(name)
+        grown = {name: with_texts(name, self.texts.get(name, frozenset()), texts) for name, texts in more.items()}
+        return {**self.texts, **grown}
+
+    def _columns_with(self, other: "Accumulator") -> Columns:
+        """A side that named no column may have been given arrays, so only what it lacks is a difference."""
+        named = {}
+        for role in (entry.name for entry in fields(Columns)):
+            mine, theirs = getattr(self.columns, role), getattr(other.columns, role)
+            unnamed = (other if mine else self).evidence
+            if (mine and theirs) or (role == "weight" and unnamed and not unnamed.weighted):
+                _require_same(role, mine, theirs)
+            named[role] = mine or theirs
+        return Columns(**named)
 
 
-def _small(partition: Partition) -> bool:
-    return sum(summary.entries for summary in partition.summaries()) <= budget.EXACT_SCORES
+def _require_same(setting: str, mine: object, theirs: object) -> None:
+    if mine != theirs:
+        raise InputError(
+            f"Cannot merge evaluations with different settings: `{setting}=` is {quoted(mine)} in one and "
+            f"{quoted(theirs)} in the other."
+        )
+
+
+def _cost(batch: Batch) -> int:
+    """The memory that a batch takes to hold and to summarise, in values. Weights and counts slow the sort too."""
+    masses = (batch.weight is not None) + (batch.count is not None)
+    return batch.size + len(batch) * (len(batch.by) + 2 * masses) + _BATCH_OVERHEAD
 
 
 def _compacted(parts: list[Partition]) -> list[Partition]:
     """Merge once the newer parts outweigh the oldest, which keeps the total time linear in the rows."""
-    first, *others = (sum(summary.entries for summary in part.summaries()) for part in parts)
+    first, *others = (part.entries for part in parts)
     return [Partition.merge(parts)] if others and sum(others) >= first else parts
 
 
-def _described(spec: Spec) -> str:
-    return spec.task if spec.task == "regression" else f"{spec.task} with the classes {listed(spec.classes, 4)}"
-
-
-def _locate(label: Label, batches: Sequence[Batch]) -> str:
+def _locate(batches: Sequence[Batch], label: Label) -> str:
     for batch in batches:
         for side in (batch.truth, *(model["pred"] for model in batch.models.values() if "pred" in model)):
             if side.width == 1 and not isinstance(side.data, Lists) and label in side.labels.values:

@@ -23,7 +23,7 @@ class LabelSets:
     total: float
 
     @classmethod
-    def build(cls, truth: Array, mass: Array | None) -> "LabelSets":
+    def build(cls, truth: Array, mass: Array | None, factors: Array) -> "LabelSets":
         rows, labels = truth.shape
         weights = np.ones(rows) if mass is None else mass
 
@@ -32,7 +32,7 @@ class LabelSets:
             sizes, group = np.unique(row_counts(flags), return_inverse=True)
             row, label = np.divmod(np.flatnonzero(flags), labels)
             table = np.bincount(group[row] * labels + label, weights[block][row], len(sizes) * labels)
-            return hash_rows([np.packbits(flags, axis=1)]), sizes, table.reshape(-1, labels)
+            return hash_rows([flags], factors), sizes, table.reshape(-1, labels)
 
         hashes, sizes, tables = (np.concatenate(part) for part in zip(*map_blocks(tally, rows, labels), strict=True))
         return cls.merge([cls(hashes, weights, sizes, tables, float(weights.sum()))])

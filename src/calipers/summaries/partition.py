@@ -1,20 +1,18 @@
 """The summaries of some rows for every model: of all the rows, and of each slice."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from calipers.blocks import Array
-from calipers.errors import InputError, quoted
+from calipers.blocks import Array, cached
 from calipers.inputs.batch import Batch
 from calipers.inputs.rows import Rows, rows_of
 from calipers.inputs.spec import Spec
 from calipers.sorting import groups
 from calipers.summaries.budget import bits_to_drop
-from calipers.summaries.confusion import Confusion
 from calipers.summaries.keys import round_down
 from calipers.summaries.slicing import (
     MOST_SLICES,
@@ -24,6 +22,8 @@ from calipers.summaries.slicing import (
     final_slices,
     fine_slices,
     grid_for,
+    joined,
+    mixed_kinds,
     too_many,
 )
 from calipers.summaries.summary import RANKED, Grid, Summary
@@ -63,10 +63,10 @@ class Partition:
         by = {}
         for column in batches[0].by:
             earlier = like.by[column] if like else Sliced({})
-            fields = [batch.by[column] for batch in batches]
-            sizes, bits = count_values(column, fields, [batch.count for batch in batches], earlier.dropped_bits)
+            values = joined([batch.by[column] for batch in batches])
+            sizes, bits = count_values(column, values, next(iter(rows.values())).count, earlier.dropped_bits)
             slices = final_slices(column, sizes, bits) if final else fine_slices(sizes, bits)
-            codes = np.concatenate([slices.codes(field) for field in fields])
+            codes = slices.codes(values)
             examples = list(earlier.groups.values())
             parts = {slices.names[code]: summarise(at, examples) for code, at in groups(codes)}
             by[column] = Sliced(parts, bits, slices if final else None)
@@ -99,29 +99,24 @@ class Partition:
                 slices = final_slices(column, sizes, sliced.dropped_bits)
                 members: dict[Key, list[Group]] = {name: [] for name in slices.names}
                 for key, group in sliced.groups.items():
-                    members[key if slices.edges is None else slices.names[slices.position(key)]].append(group)
+                    members[slices.names[slices.position(key)]].append(group)
                 by[column] = Sliced(_merged(members), final=slices)
         return Partition(self.whole, by)
 
-    def recoded(self, codes: Mapping[str, Array], classes: int) -> "Partition":
-        """After the named models' class `k` becomes class `codes[name][k]`."""
+    def changed(self, changes: Mapping[str, Callable[[Summary], Summary]]) -> "Partition":
+        """With a change to every summary of the named models."""
 
-        def recode(group: Group) -> Group:
-            return {
-                name: replace(summary, counts=summary.counts.recoded(codes[name], classes))
-                if name in codes and isinstance(summary.counts, Confusion)
-                else summary
-                for name, summary in group.items()
-            }
+        def change(group: Group) -> Group:
+            return {name: changes[name](summary) if name in changes else summary for name, summary in group.items()}
 
-        by = {c: replace(s, groups={key: recode(group) for key, group in s.groups.items()}) for c, s in self.by.items()}
-        return Partition(recode(self.whole), by)
+        by = {c: replace(s, groups={key: change(group) for key, group in s.groups.items()}) for c, s in self.by.items()}
+        return Partition(change(self.whole), by)
 
-    def summaries(self) -> Iterator[Summary]:
-        yield from self.whole.values()
-        for sliced in self.by.values():
-            for group in sliced.groups.values():
-                yield from group.values()
+    @cached
+    def entries(self) -> int:
+        """Roughly how much work a merge with this partition is."""
+        everyone = [self.whole, *(group for sliced in self.by.values() for group in sliced.groups.values())]
+        return sum(summary.entries for group in everyone for summary in group.values())
 
 
 def _grid(groups: Sequence[Group], name: str) -> Grid:
@@ -152,7 +147,7 @@ def _common_keys(column: str, parts: Sequence[Sliced]) -> tuple[int, dict[Key, K
     bits = max(part.dropped_bits for part in parts)
     if any(isinstance(key, str) for key in keys):
         if bits:
-            raise InputError(f"`by={quoted(column)}` holds text in some batches and measurements in others.")
+            raise mixed_kinds(column)
         if len(keys) > MOST_SLICES:
             raise too_many(column, len(keys))
     elif bits or len(keys) > MOST_SLICES:

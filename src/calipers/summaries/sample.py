@@ -7,10 +7,12 @@ sample measures that. It holds every row while there are few.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from hashlib import blake2b
 
 import numpy as np
 
 from calipers.blocks import Array, map_blocks
+from calipers.inputs.labels import Label
 from calipers.inputs.rows import Rows
 from calipers.sorting import run_lengths, run_starts, sort_with_order
 
@@ -33,15 +35,22 @@ def mixed(words: Array) -> Array:
     return words
 
 
-def hash_rows(arrays: Sequence[Array]) -> Array:
-    """A hash of each row's contents."""
+@lru_cache(maxsize=8)
+def label_factors(labels: tuple[Label, ...]) -> Array:
+    """For hashing 0/1 rows by their labels' names, so that a label which arrives late changes no earlier hash."""
+    texts = (ascii(label if isinstance(label, str) else int(label)).encode() for label in labels)
+    return np.frombuffer(b"".join(blake2b(text, digest_size=8).digest() for text in texts), "<u8")
+
+
+def hash_rows(arrays: Sequence[Array], factors: Array | None = None) -> Array:
+    """A hash of each row's contents. `factors` stand for the columns in place of their positions."""
     hashes = np.zeros(len(arrays[0]), np.uint64)
     for array in arrays:
         bits = array.reshape(len(array), -1)
         bits = bits.view(f"u{bits.itemsize}")
         if bits.itemsize == 8:  # round floats differ only in their top bits, which a product would mostly lose
             bits = bits ^ (bits >> 32)
-        hashes += np.einsum("rk,k->r", bits, _factors(bits.shape[1]))
+        hashes += np.einsum("rk,k->r", bits, _factors(bits.shape[1]) if factors is None else factors)
         mixed(hashes)
     return hashes
 
@@ -52,10 +61,10 @@ class Sample:
     rows: Rows  #: distinct rows, each with the `count` of its copies
 
     @classmethod
-    def build(cls, rows: Rows) -> "Sample":
+    def build(cls, rows: Rows, factors: Array | None = None) -> "Sample":
         contents = [array for array in (rows.truth, rows.pred, rows.score) if array is not None]
         hashes = np.concatenate(
-            map_blocks(lambda block: hash_rows([a[block] for a in contents]), len(rows), rows.width)
+            map_blocks(lambda block: hash_rows([a[block] for a in contents], factors), len(rows), rows.width)
         )
         limit, wanted = _limit(rows), _limit(rows)
         while (wanted := wanted * 4) < len(rows):  # copies of a row take up places, so this may take several tries

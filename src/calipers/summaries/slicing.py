@@ -5,13 +5,13 @@ to a grid once they take too many values, and the quantile bins are put together
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from calipers.blocks import Array, fill
+from calipers.blocks import Array, cached, fill
 from calipers.errors import InputError, quoted
 from calipers.inputs.batch import Field
 from calipers.inputs.labels import Coded, Label, canonical, code_numbers, code_type, in_order
@@ -20,6 +20,8 @@ from calipers.summaries.budget import fewest_bits
 from calipers.summaries.keys import round_down
 
 MOST_SLICES = 5000
+#: Numbers that take more than MOST_SLICES values are rounded until they take at most this many.
+GRID_STEPS = 1024
 QUANTILE_BINS = 4
 MISSING = "(missing)"
 _FEW_VALUES = 20
@@ -36,116 +38,121 @@ class Slices:
     names: Sequence[Key]
     #: The least number of each bin but the first; None where each name is a value.
     edges: Array | None = None
-    dropped_bits: int = 0
 
     def codes(self, column: Field) -> Array:
-        """Each row's position in `names`. Rows without a value are in the last slice."""
-        dtype = code_type(len(self.names))
-        if self.edges is not None:
-            edges, numbers = self.edges, column.numbers
-            if len(edges) < 16:
-                codes = fill(np.empty(len(column.data), dtype), lambda b: sum(numbers[b] >= e for e in edges))  # type: ignore[arg-type, return-value]
-            else:
-                codes = fill(np.empty(len(column.data), dtype), lambda b: edges.searchsorted(numbers[b], "right"))
+        """Each row's position in `names`."""
+        dtype, edges = code_type(len(self.names)), self.edges
+        if edges is None:
+            coded = _coded(column)
+            codes = coded.recoded([self.position(key) for key in coded.values], len(self.names))
         else:
-            coded, position = _coded(column), {name: code for code, name in enumerate(self.names)}
-            codes = coded.recoded([position.get(key, 0) for key in coded.values], len(self.names))
-        return codes if column.absent is None else np.where(column.absent, len(self.names) - 1, codes).astype(dtype)
+            codes = fill(np.empty(len(column.data), dtype), lambda block: _bins(edges, column.numbers[block]))
+        return codes if column.absent is None else np.where(column.absent, dtype(self.position(None)), codes)
 
     def position(self, key: Key) -> int:
-        if self.edges is None or key is None:
-            return len(self.names) - 1 if key is None else self.names.index(key)
-        return int(self.edges.searchsorted(key, "right"))
+        """The slice of a value; 0 for one that only stands in for a missing row."""
+        if self.edges is not None and key is not None:
+            return int(self.edges.searchsorted(key, "right"))
+        return self._positions[key] if key in self._positions else self._positions.get(slice_name(key), 0)
+
+    @cached
+    def _positions(self) -> Mapping[Key, int]:
+        shown: dict[Key, int] = {slice_name(name): code for code, name in enumerate(self.names)}
+        return shown | {name: code for code, name in enumerate(self.names)}
 
 
-def _key(number: float) -> Key:
-    return number if isinstance(number, int) else int(number) if number.is_integer() else number
+def _bins(edges: Array, numbers: Array) -> Array:
+    if len(edges) < 16:
+        return np.add.reduce(numbers >= edges[:, None], axis=0, dtype=np.uint8)  # type: ignore[no-any-return]
+    return edges.searchsorted(numbers, "right")
 
 
 def _coded(column: Field) -> Coded:
     if isinstance(column.data, Coded):
         return column.labels
-    numbers = (
-        column.numbers
-        if column.absent is None
-        else np.where(column.absent, 0, column.numbers).astype(column.numbers.dtype)
-    )
-    coded = code_numbers(numbers)
-    # A float32's own shortest digits, so that its 0.1 is not called 0.10000000149.
-    values = np.asarray(coded.values)
-    return Coded(
-        coded.codes,
-        [_key(v) for v in (values.astype(str).astype(float) if values.dtype == np.float32 else values).tolist()],
-    )
+    numbers = column.numbers
+    coded = code_numbers(numbers if column.absent is None else np.where(column.absent, numbers.dtype.type(0), numbers))
+    values = np.asarray(coded.values).tolist()
+    return Coded(coded.codes, [int(x) if isinstance(x, float) and x.is_integer() else x for x in values])
 
 
-def count_values(
-    name: str, columns: Sequence[Field], counts: Sequence[Array | None], dropped_bits: int
-) -> tuple[dict[Key, int], int]:
-    """How many rows have each value in some batches of a column, and how many bits the numbers had to lose."""
-    numeric = all(isinstance(column.data, np.ndarray) for column in columns)
-    if numeric and (dropped_bits or any(_many(column) for column in columns)):
-        found = _count_numbers(name, columns, counts, dropped_bits)
+def joined(columns: Sequence[Field]) -> Field:
+    """A column's batches as one. A batch in which every value is missing says nothing of the column's type."""
+    if len(columns) == 1:
+        return columns[0]
+    absent = None
+    if any(column.absent is not None for column in columns):
+        absent = np.concatenate([np.zeros(len(c.data), bool) if c.absent is None else c.absent for c in columns])
+    if all(isinstance(column.data, np.ndarray) for column in columns):
+        dtype = np.result_type(bool, *{c.numbers.dtype for c in columns if c.absent is None or not c.absent.all()})
+        return Field(np.concatenate([c.numbers for c in columns], dtype=dtype, casting="unsafe"), "", absent=absent)
+    parts = [_coded(column) for column in columns]
+    codes = {value: code for code, value in enumerate({value: None for part in parts for value in part.values})}
+    recoded = [part.recoded([codes[value] for value in part.values], len(codes)) for part in parts]
+    return Field(Coded(np.concatenate(recoded), list(codes)), "", absent=absent)
+
+
+def with_texts(name: str, known: frozenset[Label], texts: Collection[Label]) -> frozenset[Label]:
+    """A column's distinct texts after some more. One of them may only stand in for missing rows."""
+    grown = known if known.issuperset(texts) else known.union(texts)
+    if len(grown) > MOST_SLICES + 1:
+        raise too_many(name, len(grown))
+    return grown
+
+
+def count_values(name: str, column: Field, count: Array | None, dropped_bits: int) -> tuple[dict[Key, int], int]:
+    """How many rows have each value of a column, and how many bits its numbers had to lose."""
+    if isinstance(column.data, np.ndarray) and (dropped_bits or _may_be_many(column)):
+        found = _count_on_grid(name, column, count, dropped_bits)
         if found[1]:
             return found
-    rows: dict[Key, int] = {}
-    for column, count in zip(columns, counts, strict=True):
-        if isinstance(column.data, Coded) and len(column.data.values) > MOST_SLICES + 1:
-            raise too_many(name, len(column.data.values))
-        coded = _coded(column)
-        codes = (
-            coded.codes if column.absent is None else np.where(column.absent, np.intp(len(coded.values)), coded.codes)
-        )
-        for key, number in zip([*coded.values, None], np.bincount(codes, count).tolist(), strict=False):
-            if number:
-                rows[key] = rows.get(key, 0) + int(number)
-    return rows, 0
+    coded = _coded(column)
+    if len(coded.values) > MOST_SLICES + 1:
+        raise too_many(name, len(coded.values))
+    codes = coded.codes if column.absent is None else np.where(column.absent, np.intp(len(coded.values)), coded.codes)
+    sizes = zip([*coded.values, None], np.bincount(codes, count).tolist(), strict=False)
+    return {key: int(size) for key, size in sizes if size}, 0
 
 
-def _many(column: Field) -> bool:
+def _may_be_many(column: Field) -> bool:
     least, greatest = column.ends
     return len(column.data) > MOST_SLICES and not (column.whole and float(greatest) - float(least) < MOST_SLICES)
 
 
-def _count_numbers(
-    name: str, columns: Sequence[Field], counts: Sequence[Array | None], dropped_bits: int
-) -> tuple[dict[Key, int], int]:
-    present = [slice(None) if column.absent is None else ~column.absent for column in columns]
-    numbers = np.concatenate(
-        [column.numbers[rows] for column, rows in zip(columns, present, strict=True)], dtype=np.float64
-    )
-    all_rows = sum(len(c.data) if count is None else int(count.sum()) for c, count in zip(columns, counts, strict=True))
-    mass = None
-    if any(count is not None for count in counts):
-        each = [np.ones(len(c.data), np.int64) if n is None else n for c, n in zip(columns, counts, strict=True)]
-        order = numbers.argsort()
-        numbers, mass = numbers[order], np.concatenate([n[rows] for n, rows in zip(each, present, strict=True)])[order]
-    else:
+def _count_on_grid(name: str, column: Field, count: Array | None, dropped_bits: int) -> tuple[dict[Key, int], int]:
+    present = slice(None) if column.absent is None else ~column.absent
+    numbers, mass = column.numbers[present].astype(np.float64), None
+    if count is None:
         sort_in_place(numbers)
+    else:
+        order = numbers.argsort()
+        numbers, mass = numbers[order], count[present][order]
     bits = grid_for(name, numbers, dropped_bits)
-    if not bits:
+    if not (bits and len(numbers)):
         return {}, 0
     rounded = fill(numbers, lambda block: round_down(numbers[block], bits))
     starts = run_starts(rounded)
     sizes = run_lengths(starts, len(rounded)) if mass is None else np.add.reduceat(mass, starts)
     rows: dict[Key, int] = dict(zip(rounded[starts].tolist(), sizes.tolist(), strict=True))
-    if missing := all_rows - int(sizes.sum()):
+    if missing := (len(column.data) if count is None else int(count.sum())) - int(sizes.sum()):
         rows[None] = missing
     return rows, bits
 
 
 def grid_for(name: str, ordered: Array, dropped_bits: int) -> int:
-    """How many bits ascending numbers must lose to take at most MOST_SLICES values."""
+    """How many bits ascending numbers must lose. More numbers never lose fewer, so the order of rows is no matter."""
     distinct = ordered[run_starts(ordered)]
-    if not dropped_bits and len(distinct) > MOST_SLICES and _are_ids(name, distinct):
+    if not dropped_bits and len(distinct) <= MOST_SLICES:
+        return 0
+    if not dropped_bits and _are_ids(name, distinct):
         raise too_many(name, len(distinct))
 
     def fits(bits: int) -> bool:
         # Every so many of them already take too many values on most grids, which saves rounding them all.
         samples = (distinct[:: 1 + len(distinct) // 50_000], distinct)
-        return all(len(run_starts(round_down(values, bits))) <= MOST_SLICES for values in samples)
+        return all(len(run_starts(round_down(values, bits))) <= GRID_STEPS for values in samples)
 
-    return fewest_bits(fits, dropped_bits)
+    return fewest_bits(fits, max(dropped_bits, 1))
 
 
 def _are_ids(name: str, distinct: Array) -> bool:
@@ -161,11 +168,21 @@ def too_many(name: str, values: int) -> InputError:
     )
 
 
-def fine_slices(rows: Mapping[Key, int], dropped_bits: int) -> Slices:
-    """A slice for each value, or for each step of the grid."""
-    missing = [None] if None in rows else []
-    keys = in_order(key for key in rows if key is not None)  # type: ignore[misc]
-    return Slices([*keys, *missing], np.array(keys[1:], np.float64) if dropped_bits else None, dropped_bits)
+def mixed_kinds(name: str) -> InputError:
+    return InputError(f"`by={quoted(name)}` holds text in some batches and measurements in others. Give it one kind.")
+
+
+def fine_slices(keys: Collection[Key], dropped_bits: int) -> Slices:
+    """A slice for each value, or for each step of the grid. Rows without a value come last."""
+    known = in_order(key for key in keys if key is not None)  # type: ignore[misc]
+    return Slices([*known, *[None] * (None in keys)], np.array(known[1:], np.float64) if dropped_bits else None)
+
+
+def _slice_for_each(keys: Sequence[Key]) -> Slices:
+    """Values that are shown alike, such as 0.1 from batches of two types, are one slice."""
+    if any(isinstance(key, str) for key in keys):
+        keys = fine_slices({key if key is None else slice_name(key) for key in keys}, 0).names
+    return Slices(list({slice_name(key): key for key in keys}.values()))
 
 
 def final_slices(name: str, rows: Mapping[Key, int], dropped_bits: int) -> Slices:
@@ -173,19 +190,19 @@ def final_slices(name: str, rows: Mapping[Key, int], dropped_bits: int) -> Slice
     fine = fine_slices(rows, dropped_bits)
     keys = [key for key in fine.names if key is not None]
     if len(keys) <= _FEW_VALUES and not dropped_bits:
-        return fine
+        return _slice_for_each(fine.names)
     sizes = np.array([rows[key] for key in keys])
     one_each = not dropped_bits and sizes.max() == 1
     if any(isinstance(key, str) for key in keys):
         if len(keys) > MOST_SLICES or (one_each and len(keys) > 100):
             raise too_many(name, len(keys))
-        return fine
+        return _slice_for_each(fine.names)
     numbers = np.array(keys, np.float64)
     if one_each and _are_ids(name, numbers):
         raise too_many(name, len(keys))
     whole = all(isinstance(key, int) for key in keys)
     if whole and not dropped_bits and (sizes.mean() >= 10 or _ID_NAME.fullmatch(name)):
-        return fine
+        return _slice_for_each(fine.names)
     below = sizes.cumsum() - sizes
     targets = sizes.sum() * np.arange(1, QUANTILE_BINS) / QUANTILE_BINS
     cuts = np.unique(np.abs(below[1:] - targets[:, None]).argmin(axis=1) + 1) if len(keys) > 1 else []
@@ -206,4 +223,6 @@ def _bin_names(edges: Array) -> list[str]:
 
 
 def slice_name(key: Key) -> Label:
+    if isinstance(key, float) and len(repr(key)) > 14 and abs(key) < 1e38 and float(np.float32(key)) == key:
+        return canonical(float(str(np.float32(key))))  # so that a float32 0.1 is not called 0.10000000149011612
     return MISSING if key is None else canonical(key)

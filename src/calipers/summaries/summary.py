@@ -15,7 +15,7 @@ from calipers.summaries.label_sets import LabelSets
 from calipers.summaries.moments import Moments
 from calipers.summaries.ranking import Ranking
 from calipers.summaries.residuals import PAIRS, residuals
-from calipers.summaries.sample import Sample
+from calipers.summaries.sample import Sample, label_factors
 from calipers.summaries.scatter import Scatter
 from calipers.summaries.view import View
 
@@ -88,7 +88,7 @@ class Summary:
             parts["counts"] = Confusion.build(rows.truth, pred, classes, rows.weight, rows.count)
         elif pred is not None:
             parts["counts"] = LabelCounts.build(rows.truth, pred, rows.weight, rows.count)
-            parts["label_sets"] = LabelSets.build(rows.truth, mass)
+            parts["label_sets"] = LabelSets.build(rows.truth, mass, label_factors(spec.classes))
         if rows.score is not None and spec.one_score:
             parts["rankings"] = (rank("rankings", rows.score, rows.truth),)
         elif by_column:
@@ -99,7 +99,9 @@ class Summary:
             parts["rankings"] = tuple(map_threads(rank_column, range(classes), columns.size))
         if has_top:
             parts["top"] = (rank("top", *map(np.concatenate, zip(*tops, strict=True))),)
-        if by_column or (classes > 1 and not spec.single_label):
+        if spec.task == "multilabel" and not by_column:
+            parts["sample"] = Sample.build(rows, label_factors(spec.classes))
+        elif by_column or (classes > 1 and regression):
             parts["sample"] = Sample.build(rows)
         return cls(size if rows.count is None else int(rows.count.sum()), **parts)
 

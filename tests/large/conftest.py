@@ -1,0 +1,18 @@
+import pytest
+
+from calipers.summaries import accumulator, budget, slicing
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    """Summarise every few hundred rows, and put a continuous slicing column on a grid early."""
+    monkeypatch.setattr(accumulator, "FIRST_WAIT", 4000)
+    monkeypatch.setattr(accumulator, "LATER_WAIT", 2000)
+    monkeypatch.setattr(slicing, "MOST_SLICES", 60)
+    monkeypatch.setattr(slicing, "GRID_STEPS", 16)
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    monkeypatch.setattr(budget, "EXACT_SCORES", 1000)
+    monkeypatch.setattr(budget, "ROUNDED_SCORES", 800)
