@@ -14,14 +14,49 @@ Comparison = ComparisonData[ReportData]
 
 #: Two metrics, what it means to win only on the first, and what it means to win only on the second.
 _TENSIONS = (
-    ("mae", "rmse", "it is closer on most rows but makes some larger errors", "it avoids large errors but is further off on most rows"),
-    ("roc_auc", "log_loss", "it ranks better but is worse calibrated, which recalibrating may cure", "it is better calibrated but ranks worse"),
-    ("roc_auc", "average_precision", "it ranks better overall but worse among the highest scores", "it is better among the highest scores but ranks worse overall"),
-    ("accuracy", "log_loss", "it is right more often but too sure when wrong", "its probabilities are better but its threshold suits accuracy less"),
-    ("accuracy", "balanced_accuracy", "it gains on the common classes and loses on the rare ones", "it gains on the rare classes and loses on the common ones"),
-    ("precision", "recall", "it flags fewer rows, as a higher threshold would", "it flags more rows, as a lower threshold would"),
-    ("f1_micro", "f1_macro", "it gains on the common labels and loses on the rare ones", "it gains on the rare labels and loses on the common ones"),
-)  # fmt: skip
+    (
+        "mae",
+        "rmse",
+        "it is closer on most rows but makes some larger errors",
+        "it avoids large errors but is further off on most rows",
+    ),
+    (
+        "roc_auc",
+        "log_loss",
+        "it ranks better but is worse calibrated, which recalibrating may cure",
+        "it is better calibrated but ranks worse",
+    ),
+    (
+        "roc_auc",
+        "average_precision",
+        "it ranks better overall but worse among the highest scores",
+        "it is better among the highest scores but ranks worse overall",
+    ),
+    (
+        "accuracy",
+        "log_loss",
+        "it is right more often but too sure when wrong",
+        "its probabilities are better but its threshold suits accuracy less",
+    ),
+    (
+        "accuracy",
+        "balanced_accuracy",
+        "it gains on the common classes and loses on the rare ones",
+        "it gains on the rare classes and loses on the common ones",
+    ),
+    (
+        "precision",
+        "recall",
+        "it flags fewer rows, as a higher threshold would",
+        "it flags more rows, as a lower threshold would",
+    ),
+    (
+        "f1_micro",
+        "f1_macro",
+        "it gains on the common labels and loses on the rare ones",
+        "it gains on the rare labels and loses on the common ones",
+    ),
+)
 
 
 def _relative_gain(comparison: Comparison, model: str, name: str) -> float:
@@ -68,8 +103,10 @@ def weak_slice_of_challenger(comparison: Comparison) -> Iterator[Found]:
             more = f" It is worse on {counted(len(others), 'more slice')} too." if others else ""
             yield (
                 WARNING,
-                f"Where {quoted(column)} is {quoted(label)}, {quoted(model)} is worse than {quoted(comparison.reference)}: "
-                f"{named(name)} changes by {with_interval(gap, signed=True)}. Look at those rows before switching.{more}",
+                f"Where {quoted(column)} is {quoted(label)}, {quoted(model)} is worse than "
+                f"{quoted(comparison.reference)}: "
+                f"{named(name)} changes by {with_interval(gap, signed=True)}. "
+                f"Look at those rows before switching.{more}",
                 {
                     "model": model,
                     "column": column,

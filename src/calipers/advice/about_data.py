@@ -24,7 +24,8 @@ def absent_class(case: Case) -> Iterator[Found]:
         averages = " Ranking averages leave those classes out." if case.analysis.sample else ""
         yield (
             WARNING if case.report.task == "binary" else NOTE,
-            f"There are no examples of {listed(labels, 5)}.{averages} Check the labels, or test on rows that have some.",
+            f"There are no examples of {listed(labels, 5)}.{averages} Check the labels, or test on rows that have "
+            "some.",
             {"classes": labels[:100], "count": len(labels)},
         )
 
@@ -56,7 +57,10 @@ def few_examples(case: Case) -> Iterator[Found]:
     report, analysis = case.report, case.analysis
     if report.task == "regression":
         if report.rows < FEW_EXAMPLES:
-            message = f"There {'is' if report.rows == 1 else 'are'} only {counted(report.rows, 'row')}. Read the intervals, not the values."
+            message = (
+                f"There {'is' if report.rows == 1 else 'are'} only {counted(report.rows, 'row')}. "
+                "Read the intervals, not the values."
+            )
             yield WARNING if report.rows < VERY_FEW_EXAMPLES else NOTE, message, {"rows": report.rows}
         return
     if analysis.counts is not None:
@@ -75,7 +79,8 @@ def few_examples(case: Case) -> Iterator[Found]:
         decisive = report.task == "binary" or np.median(rows[rows > 0]) < VERY_FEW_EXAMPLES
         yield (
             WARNING if least < VERY_FEW_EXAMPLES and decisive else NOTE,
-            f"{'The class ' * (len(labels) == 1)}{subject} {counted(least, 'example')}. Read the intervals, not the values.",
+            f"{'The class ' * (len(labels) == 1)}{subject} {counted(least, 'example')}. "
+            "Read the intervals, not the values.",
             {"classes": labels[:100], "count": len(labels), "fewest": int(least)},
         )
 
@@ -86,7 +91,10 @@ def few_clusters(case: Case) -> Iterator[Found]:
     corrected intervals and tests are approximate."""
     clusters = case.report.clusters
     if clusters is not None and clusters < FEW_CLUSTERS:
-        message = f"The rows come from only {counted(clusters, 'cluster')}, so the intervals are rough. More clusters help; more rows in each hardly do."
+        message = (
+            f"The rows come from only {counted(clusters, 'cluster')}, so the intervals are rough. "
+            "More clusters help; more rows in each hardly do."
+        )
         yield WARNING, message, {"clusters": clusters}
 
 
@@ -96,10 +104,11 @@ def rows_dropped(case: Case) -> Iterator[Found]:
     empty. It is a warning when over 1% had missing values, since those are rarely a random sample."""
     left_out = case.report.left_out
     if total := sum(left_out.values()):
-        share = left_out.get("missing", 0) / (case.report.rows + total)
+        missing = left_out.get("missing", 0)
+        share = missing / (case.report.rows + missing)
         reasons = ", ".join(f"{number:,} {reason}" for reason, number in left_out.items())
         advice = " If the model fails on just such rows, these results flatter it." if "missing" in left_out else ""
-        message = f"Left out {counted(total, 'row')} of {case.report.rows + total:,} ({reasons}).{advice}"
+        message = f"Left out {counted(total, 'row')} ({reasons}) and used {case.report.rows:,}.{advice}"
         yield WARNING if share > 0.01 else NOTE, message, {"rows": total, **left_out}
 
 
@@ -110,7 +119,7 @@ def imbalance(case: Case) -> Iterator[Found]:
     if imbalanced(case.analysis):
         support, labels = case.report.classes.counts["support"], case.report.classes.labels
         shares = support / support.sum()
-        rarest, commonest = np.where(shares > 0, shares, 2).argmin(), shares.argmax()
+        rarest, commonest = int(np.where(shares > 0, shares, 2).argmin()), int(shares.argmax())
         rare_metric = "average_precision" if "average_precision" in case.report else "balanced_accuracy"
         yield (
             NOTE,

@@ -122,8 +122,10 @@ def biased(case: Case) -> Iterator[Found]:
         if abs(bias.value) > 0.25 * rmse.value and case.clearly_off(bias, 0):
             yield (
                 WARNING,
-                f"{subject}Predictions are too {'high' if bias.value > 0 else 'low'}: the bias is {with_interval(bias)}, "
-                f"which makes {percent(min((bias.value / rmse.value) ** 2, 1))} of the squared error. Correct the offset.",
+                f"{subject}Predictions are too {'high' if bias.value > 0 else 'low'}: "
+                f"the bias is {with_interval(bias)}, "
+                f"which makes {percent(min((bias.value / rmse.value) ** 2, 1))} of the squared error. "
+                "Correct the offset.",
                 {"bias": bias.value, "rmse": rmse.value},
             )
 
@@ -146,7 +148,8 @@ def tuned_threshold(case: Case) -> Iterator[Found]:
     )
     yield (
         WARNING if unmet else NOTE,
-        f"{start} There {named(name)} is {value_text(own)}; on rows that had no say in the choice, expect {with_interval(fair)}.",
+        f"{start} There {named(name)} is {value_text(own)}; on rows that had no say in the choice, expect "
+        f"{with_interval(fair)}.",
         {
             "rule": rule,
             "met": not unmet,

@@ -61,7 +61,8 @@ def never_predicted(case: Case) -> Iterator[Found]:
         )
         yield (
             WARNING if case.report.task == "binary" or missed.max() >= 5 else NOTE,
-            f"The model never predicts {listed(labels, 5)}, so it misses {percent(missed.sum() / counts['support'].sum())} "
+            f"The model never predicts {listed(labels, 5)}, so it misses "
+            f"{percent(missed.sum() / counts['support'].sum())} "
             f"of the examples outright. {remedy}",
             {"classes": labels[:100], "count": len(labels)},
         )
@@ -76,7 +77,7 @@ def accuracy_misleading(case: Case) -> Iterator[Found]:
         return
     slight = imbalanced(case.analysis) and found.value - found.baseline < 0.1 * (1 - found.baseline)
     if found.low <= found.baseline or slight:
-        commonest = case.report.classes.labels[case.report.classes.counts["support"].argmax()]
+        commonest = case.report.classes.labels[int(case.report.classes.counts["support"].argmax())]
         other = case.skill_metric if case.report.primary == "accuracy" else case.report.primary
         yield (
             NOTE if case.skill == "some" else WARNING,
@@ -113,7 +114,8 @@ def weak_slice(case: Case) -> Iterator[Found]:
         shown = weak[place:] if more else [test]
         yield (
             WARNING,
-            f"Where {quoted(test.column)} is {quoted(slice_name(test.key))} ({counted(test.rows, 'row')}), {measure} is "
+            f"Where {quoted(test.column)} is {quoted(slice_name(test.key))} ({counted(test.rows, 'row')}), "
+            f"{measure} is "
             f"{brief(test.value)} against {brief(test.rest)} elsewhere. Look at those rows.{more}",
             {
                 "column": test.column,

@@ -69,7 +69,7 @@ class Case:
     slice_tests: Sequence[SliceTest]
 
     def labels(self, flags: Any) -> list[Any]:
-        return [self.report.classes.labels[index] for index in np.flatnonzero(flags)]
+        return [self.report.classes.labels[index] for index in np.flatnonzero(flags).tolist()]
 
     @cached
     def skill_metric(self) -> str:
@@ -82,6 +82,8 @@ class Case:
         found = self.report[self.skill_metric]
         if found.low != found.low or found.baseline >= METRICS[self.skill_metric].best:
             return "unknown"
+        if "mae" in self.report and self.report["mae"].high < 0.98 * self.report["mae"].baseline:
+            return "some"  # a few outliers can sink R² by themselves
         slight = 0.02 * (1 - found.baseline)
         if self.skill_metric != "r2" and found.high < found.baseline and found.value < found.baseline - 0.05:
             mirrored = self.skill_metric == "roc_auc" or self.report.task == "binary"

@@ -68,7 +68,8 @@ def _useless(case: Case, numbers: str) -> str:
     if report.confusion is not None and len(set(report.confusion.pred.tolist())) == 1:
         only = report.confusion.labels[report.confusion.pred[0]]
         return (
-            f"The model is useless: it predicts {quoted(only)} for every row, so its {percent(report['accuracy'].value)} "
+            f"The model is useless: it predicts {quoted(only)} for every row, so its "
+            f"{percent(report['accuracy'].value)} "
             "accuracy is only that class's share."
         )
     skill = report[case.skill_metric]
@@ -94,4 +95,7 @@ def comparison_verdict(comparison: ComparisonData[ReportData]) -> str:
     outlook = f"; about {needed:,} rows would settle it" if needed and needed <= 1000 * comparison.rows else ""
     if needed and not outlook:
         outlook = "; the gap is too small for any practical number of rows to settle"
-    return f"{quoted(best.model)} cannot be told from {listed(tied, 3)} on {counted(comparison.rows, 'row')} ({values}){outlook}."
+    return (
+        f"{quoted(best.model)} cannot be told from {listed(tied, 3)} on {counted(comparison.rows, 'row')} "
+        f"({values}){outlook}."
+    )

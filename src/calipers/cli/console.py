@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from time import monotonic
+from typing import Any
 
 from calipers.errors import printable
 from calipers.render.document import Block
@@ -35,7 +36,8 @@ def progress_bar() -> Iterator[Callable[[float], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    started, bars = monotonic(), []
+    started = monotonic()
+    bars: list[Any] = []
     with ExitStack() as stack:
 
         def show(share: float) -> None:

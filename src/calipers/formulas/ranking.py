@@ -24,6 +24,8 @@ class Ranked:
     method: str = "influence values on the logit scale"
     #: Given the effective negatives and positives, of how many trials a perfect score is the evidence.
     trials: Callable[[float, float], float] = lambda negatives, positives: 4 / (1 / negatives + 1 / positives)
+    #: By how much the value overstates on average, in samples of this size.
+    bias: Callable[[Cells], float] = lambda cells: 0.0
     is_maximum: bool = False  #: a maximum over thresholds, which overstates on average
     by_support: bool = False  #: whether classes are averaged by their size
 
@@ -94,7 +96,9 @@ def average_precision(r: Ranking) -> Ranked:
     value = min(sum(r.map_steps(lambda s: dot(s.pos, s.tp / (s.tp + s.fp)))) / r.positives, 1.0)
     bound = sum(r.map_steps(_precision_doubt)) / r.positives if r.dropped_bits else 0.0
     share = r.positives / (r.positives + r.negatives)
-    return Ranked(value, share, _precision_influence, bound, trials=lambda negatives, positives: positives)
+    return Ranked(
+        value, share, _precision_influence, bound, trials=lambda _, positives: positives, bias=_precision_bias
+    )
 
 
 def _precision_doubt(s: Steps) -> float:
@@ -102,6 +106,14 @@ def _precision_doubt(s: Steps) -> float:
     before, here = s.tp - s.pos, s.tp / (s.tp + s.fp)
     worst = np.divide(before, before + s.fp, out=np.ones_like(before), where=before + s.fp > 0)
     return dot(s.pos, np.maximum(s.tp / (s.tp + s.fp - s.tied) - here, here - worst))
+
+
+def _precision_bias(cells: Cells) -> float:
+    """Each positive counts itself in its own precision; and with unequal weights, a precision is a biased ratio."""
+    (fp, tp), (fp_squares, tp_squares) = cells.above, cells.square[:, ::-1].cumsum(axis=1)[:, ::-1]
+    flagged = tp + fp
+    own = dot(cells.square[1], fp / flagged**2)
+    return (own + dot(cells.weight[1], (fp_squares * tp - tp_squares * fp) / flagged**3)) / float(tp[0])
 
 
 def _precision_influence(cells: Cells) -> Array:

@@ -128,7 +128,10 @@ def evaluate_counts(
     level: float = 0.95,
     primary: str | None = None,
 ) -> Report:
-    """Evaluate a confusion matrix whose rows are the truth. Of two classes, 1, true, yes or else the second is positive."""
+    """Evaluate a confusion matrix whose rows are the truth.
+
+    Of two classes, the positive one is 1, true or yes, and otherwise the second.
+    """
     values = read(matrix, "the matrix")
     counts = values.data
     if not isinstance(counts, np.ndarray) or counts.ndim != 2 or len(counts) != counts.shape[1]:

@@ -64,13 +64,13 @@ class Shown:
         """One self-contained page."""
         from calipers.render.page import to_page
 
-        return to_page(self)  # type: ignore[arg-type]
+        return to_page(self)
 
     def plot(self, kind: str, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw one figure, on `ax` or on a new one."""
         from calipers.render.plots import plot
 
-        return plot(self, kind, ax, **options)  # type: ignore[arg-type]
+        return plot(self, kind, ax, **options)
 
     def save(self, path: PathLike) -> None:
         """Write .html, .json, .md or .txt, by the name's ending. A failure leaves an earlier file as it was."""
@@ -82,7 +82,7 @@ class Shown:
     def _repr_html_(self) -> str:
         from calipers.render.page import to_notebook
 
-        return to_notebook(self)  # type: ignore[arg-type]
+        return to_notebook(self)
 
 
 def write(result: Shown, path: PathLike, blocks: Sequence[Block], wording: Callable[[str], str] = str) -> None:
@@ -106,7 +106,7 @@ class Report(Shown, ReportData):
 
     @classmethod
     def of(cls, data: ReportData, ranking: Ranking | None) -> Self:
-        return cls(*(getattr(data, entry.name) for entry in fields(ReportData)), ranking)  # type: ignore[call-arg, arg-type]
+        return cls(*(getattr(data, entry.name) for entry in fields(ReportData)), ranking)  # type: ignore[call-arg]
 
     def document(self, everything: bool = False, thresholds: bool = False) -> list[Block]:
         return report_document(self, everything, self._threshold_columns(None) if thresholds else None)

@@ -9,11 +9,13 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.formulas import Metric
 from calipers.formulas.means import Errors, Losses, Mean, Quantile, Quotient
-from calipers.inference.intervals import Interval, Precision, hall, mapped, tail_df, unseen_share, wilson
+from calipers.inference.intervals import Interval, Precision, Tail, hall, mapped, unseen_share, wilson
 from calipers.inference.statistic import Statistic, average, undefined
 from calipers.summaries.keys import MANTISSA_BITS
 from calipers.summaries.moments import Moments
 from calipers.summaries.view import View
+
+_TOO_LARGE = "the errors are too large to square in float64"
 
 
 def averaged(metric: Metric, summary: Losses | Errors, target: int) -> Statistic | None:
@@ -27,29 +29,28 @@ def averaged(metric: Metric, summary: Losses | Errors, target: int) -> Statistic
     return _quantile(result, summary, target)
 
 
-def _shape(moments: Moments, term: str) -> tuple[float, float, float]:
-    """The variance of a term's mean, the sum of its cubed influence values, and the variance's degrees of freedom."""
-    sums, total, rows = moments.sums[moments.names.index(term)], moments.total, moments.effective_rows
-    second, third, fourth = (float(sums[power - 1, power] / np.float64(total) ** power) for power in (2, 3, 4))
-    # Hall's correction already allows for the part of the variance's noise that moves with the mean.
-    unexplained = fourth - third * third / second if second else 0.0
-    return max(second, 0.0), third, float(tail_df(second, unexplained, rows))
+def _shape(moments: Moments, term: str) -> tuple[float, Tail]:
+    """The variance of a term's mean, and its shape."""
+    sums, total = moments.sums[moments.names.index(term)], np.float64(moments.total)
+    second, third, fourth = (float(sums[power - 1, power] / total**power) for power in (2, 3, 4))
+    return max(second, 0.0), Tail.of(second, third, fourth, moments.effective_rows)
 
 
 def _mean(metric: Metric, result: Mean, moments: Moments, target: int) -> Statistic:
     if result.reason:
         return undefined(result.reason)
     mean, rows, then = moments.mean(result.term), moments.effective_rows, result.then
-    variance, third, df = _shape(moments, result.term)
+    variance, tail = _shape(moments, result.term)
     if not math.isfinite(mean + variance):
-        return Statistic(then(mean), then(result.baseline), reason="the errors are too large to square in float64")
+        return Statistic(then(mean), then(result.baseline), reason=_TOO_LARGE)
     floor = metric.range[0]
 
     def interval(precision: Precision) -> Interval:
         if result.is_share:
             return wilson(mean, mean * (1 - mean) / variance if 0 < mean < 1 and variance else rows, precision)
         if variance > (1e-14 * mean) ** 2 and rows > 1:
-            low, high = hall(mean, variance * rows / (rows - 1), third * (rows / (rows - 1)) ** 1.5, df, precision)
+            down, up = hall(math.sqrt(variance * rows / (rows - 1)), tail, precision)
+            low, high = mean - down, mean + up
         else:  # every row lost the same, which does not rule out rows that lose as much as a constant does
             unseen = unseen_share(rows, precision)
             scale = (
@@ -95,21 +96,24 @@ def _quotient(result: Quotient, moments: Moments, target: int) -> Statistic:
         float((own[0] - 2 * quotient * shared + quotient**2 * own[1]) / np.float64(bottom * total) ** 2), 0.0
     )
     if not math.isfinite(quotient + variance):
-        return Statistic(then(quotient), then(result.baseline), reason="the errors are too large to square in float64")
-    alone, third, df = _shape(moments, result.skewed_as)
+        return Statistic(then(quotient), then(result.baseline), reason=_TOO_LARGE)
+    alone, tail = _shape(moments, result.skewed_as)
+    rising = then(1.0) > then(0.0)
 
     def interval(precision: Precision) -> Interval:
         if variance <= (1e-12 * quotient) ** 2 or not quotient or rows <= 1:
             unseen = unseen_share(rows, precision)
             return mapped((quotient * (1 - unseen), quotient + unseen * max(quotient, result.baseline)), then)
-        # On the log scale the bottom's own noise is symmetric; the errors' skew counts by their share of the variance.
-        relative, share = (
-            variance / quotient**2 * rows / (rows - 1),
-            min(float(own[0]) / (bottom * total) ** 2 / variance, 1),
-        )
-        skew = third / alone**1.5 * share**1.5 - 1.5 * math.sqrt(relative) * share**2 if alone else 0.0
-        ends = hall(0.0, relative, max(skew, 0) * relative**1.5, min(df / max(share, 1e-9) ** 2, rows - 1), precision)
-        return mapped(ends, lambda end: then(quotient * math.exp(min(end, 300))))
+        critical = precision.quantile(rows - 1) * math.sqrt(precision.inflation * rows / (rows - 1))
+        reaches = np.full(2, critical * math.sqrt(variance) / quotient)
+        if alone:  # the errors lend their own interval's lopsidedness, by their share of the variance
+            if precision.tail and not rising:
+                precision = precision._replace(tail=precision.tail._replace(skew=-precision.tail.skew))
+            error = math.sqrt(alone) / moments.mean(result.skewed_as)
+            down, up = hall(error * math.sqrt(rows / (rows - 1)), tail, precision)
+            stretch = np.array([-math.log(max(1 - down, 0.01)), math.log1p(up)]) / (critical * error)
+            reaches *= np.sqrt(1 + min(own[0] / (bottom * total) ** 2 / variance, 1) * (stretch**2 - 1))
+        return mapped((-reaches[0], reaches[1]), lambda end: then(quotient * math.exp(min(end, 300))))
 
     slope = (then(1.0) - then(0.0)) / (bottom * total)
     sides = [
@@ -132,7 +136,7 @@ def _quotient_influence(
 ) -> Array:
     def deviation(term: str, mean: float, power: int, size: float) -> Array:
         distance = np.subtract(view.terms[target][term], mean, dtype=np.float64)
-        return distance if power == 1 else distance * distance - size  # type: ignore[no-any-return]
+        return distance if power == 1 else distance * distance - size
 
     return (deviation(*sides[0]) - quotient * deviation(*sides[1])) * slope
 
@@ -163,7 +167,7 @@ def _quantile(result: Quantile, errors: Errors, target: int) -> Statistic:
 
 
 def _quantile_influence(target: int, value: float, share: float, scale: float, view: View) -> Array:
-    return (np.sign(view.terms[target]["absolute"] - value) / 2 + share - 0.5) * scale  # type: ignore[no-any-return]
+    return (np.sign(view.terms[target]["absolute"] - value) / 2 + share - 0.5) * scale
 
 
 def over_targets(parts: Sequence[Statistic], sample: View) -> Statistic:

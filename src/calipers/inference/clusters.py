@@ -1,13 +1,14 @@
 """How much clusters widen each interval, from the second pass's sums."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, dot
 from calipers.inference.differentiated import OBSERVED, Differentiated
-from calipers.inference.intervals import Precision, tail_df
+from calipers.inference.intervals import Precision, Tail, tail_df
 from calipers.inference.second_pass import GroupPlan, Sums, Track
 from calipers.inference.statistic import Statistic
 from calipers.summaries.confusion import TN
@@ -34,17 +35,20 @@ class Dependence:
     def precision(self, track: Track, statistic: Statistic) -> Precision:
         if self.clusters is None or track not in self._columns:
             return self.independent
-        variance, df = self._variance(self._columns[track])
-        return self._widened(np.float64(variance), np.float64(df), statistic.variance, float)
+        sums = self._columns[track]
+        variance, df = self._variance(sums)
+        squares = sums * sums
+        tail = Tail.of(float(squares.sum()), dot(squares, sums), dot(squares, squares), len(sums))
+        return self._widened(np.float64(variance), df, statistic.variance, float)._replace(tail=tail)
 
-    def _widened(self, variance: Array, df: Array, independent: Array | float, convert: type) -> Precision:
+    def _widened(self, variance: Any, df: Any, independent: Any, convert: Callable[[Any], Any]) -> Precision:
         # Chance can make clusters look better than independent rows; an interval does not count on that.
         inflation = np.where(independent > 1e-30, np.maximum(variance / independent, 1), self.worst_inflation)
         return Precision(self.independent.level, convert(inflation), convert(df))
 
     def _variance(self, sums: Array) -> tuple[float, float]:
         squares = sums * sums
-        variance, df = _corrected(squares.sum(), np.einsum("c,c->", squares, squares), len(sums))
+        variance, df = _corrected(squares.sum(), dot(squares, squares), len(sums))
         return float(variance), float(df)
 
     def of_difference(self, reference: Track, challenger: Track, df: float) -> tuple[float, float]:
@@ -70,7 +74,7 @@ class Dependence:
         return self._widened(*_corrected(second, fourth, len(self._weights)), each.variances[:, OBSERVED], np.asarray)
 
 
-def _corrected(second: Array, fourth: Array, clusters: int) -> tuple[Array, Array]:
+def _corrected(second: Any, fourth: Any, clusters: int) -> tuple[Array, Array]:
     """The small-sample correction, by the number of clusters that carry the variance and not the number there are."""
     df = np.maximum(tail_df(second, fourth, clusters), 1.0)
     return second * (df + 1) / df, df

@@ -32,6 +32,7 @@ class Counting:
         self.plain = bool((sides[WEIGHT] == sides[ROWS]).all() and (sides[SQUARE] == sides[ROWS]).all())
         # A pseudo-row weighs what its class's rows do, which under stratified sampling is not what others do.
         overall = sides[SQUARE, :, 0].sum() / sides[WEIGHT, :, 0].sum()
+        self.rows = float(sides[WEIGHT, :, 0].sum() / overall)  #: the effective number
         self.row_weights = np.where(sides[ROWS] > 0, sides[SQUARE] / sides[WEIGHT], overall)
         self.pseudo = Precision(options.level).quantile() ** 2 / 4
 
@@ -52,7 +53,7 @@ class Counting:
 
     def of_each_class(self, metrics: Sequence[Metric]) -> Differentiated:
         added = self.pseudo * self.row_weights[[0, 1, 0, 1]]
-        found = Differentiated(metrics, self._stack(added, np.array([[True], [False]])), self.options)
+        found = Differentiated(metrics, self._stack(added, np.array([[True], [False]])), self.options, self.rows)
         found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=1)
         return found
 
@@ -80,7 +81,7 @@ class Counting:
             added[[TP, FN]] *= supported | (not supported.any())
             flagged = self._constant_label_sets()
         masks = np.array([occurs, occurs, *[supported | self.spec.declared] * len(flagged)]), supported
-        found = Differentiated(metrics, self._stack(added, flagged), self.options, masks)
+        found = Differentiated(metrics, self._stack(added, flagged), self.options, self.rows, masks)
         if isinstance(self.counts, Confusion):
             influences = self._single_label_variances(found, self.counts, right, rivals)
         else:
@@ -142,16 +143,18 @@ def _sparse_influence(hit: Array, missed: Array, taken: Array, view: View) -> Ar
 
 
 def _look_up(table: Array, view: View) -> Array:
-    return table.take(view.shared("cell", lambda: view.truth.astype(np.intp) * len(view.spec.classes) + view.pred))  # type: ignore[no-any-return]
+    pred = view.pred
+    assert pred is not None
+    return table.take(view.shared("cell", lambda: view.truth.astype(np.intp) * len(view.spec.classes) + pred))  # type: ignore[no-any-return]
 
 
 def _label_cells(view: View) -> Array:
     """Which of TP, FP, FN and TN each row is for each label: 4 x rows x labels."""
     truth, pred = view.truth, view.pred
     assert pred is not None
-    return view.shared(
+    return view.shared(  # type: ignore[no-any-return]
         "cells", lambda: np.array([truth & pred, ~truth & pred, truth & ~pred, ~(truth | pred)], np.float64)
-    )  # type: ignore[no-any-return]
+    )
 
 
 def _label_influence(gradient: Array, view: View) -> Array:

@@ -49,10 +49,10 @@ class Traced:
         return self * -1.0
 
     def __rsub__(self, other: Any) -> "Traced":
-        return -self + other
+        return self.__neg__().__add__(other)
 
     def __rtruediv__(self, other: Any) -> "Traced":
-        return self**-1 * other
+        return self.__pow__(-1).__mul__(other)
 
     def __le__(self, other: float) -> Array:
         return self.value <= other
@@ -60,7 +60,7 @@ class Traced:
     __radd__, __rmul__ = __add__, __mul__
 
     def sum(self, axis: int, keepdims: bool) -> "Traced":
-        return Traced(np.add.reduce(self.value, axis=axis, keepdims=keepdims), ((self, None),))
+        return Traced(np.add.reduce(self.value, axis=axis, keepdims=True), ((self, None),))
 
     def add_gradient(self, gradient: Array, scale: Array) -> None:
         """Add `scale` times the derivative by each input to `gradient[input.slot]`."""

@@ -98,7 +98,7 @@ def benjamini_hochberg(p: Array) -> Array:
     order = p.argsort()[: np.isfinite(p).sum()]
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.minimum.accumulate((p[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
-    return np.minimum(adjusted, 1)
+    return np.minimum(adjusted, 1)  # type: ignore[no-any-return]
 
 
 def judged(

@@ -6,6 +6,7 @@ variance stays honest where a cell is empty; and those of constant predictions, 
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from calipers.blocks import Array
 from calipers.formulas import Metric
 from calipers.formulas.counts import Counts, Proportion, Table
 from calipers.inference.derivatives import Traced, value_of
-from calipers.inference.intervals import Precision, wilson
+from calipers.inference.intervals import Precision, unseen_share, wilson
 from calipers.inference.statistic import Influence, Statistic, undefined
 from calipers.inputs.options import Options
 from calipers.results.classes import EstimateColumn
@@ -24,12 +25,14 @@ OBSERVED, SMOOTHED = 0, 1
 class Differentiated:
     """Some metrics on a stack of tables. Results are metrics x classes, or metrics x 1 for metrics of all classes."""
 
-    def __init__(self, metrics: Sequence[Metric], tables: Array, options: Options, masks: Sequence[Array] = ()) -> None:
+    def __init__(
+        self, metrics: Sequence[Metric], tables: Array, options: Options, rows: float, masks: Sequence[Array] = ()
+    ) -> None:
         """`tables` is 4 x stack x classes. `masks` are a `Table`'s, and make the metrics ones of all classes."""
-        self.metrics = metrics
-        cells = [Traced(table, slot=slot) for slot, table in enumerate(tables)]
-        settings = (options.beta or 1.0, *(options.costs or (1.0, 1.0)))
-        counts = Table(*cells, *settings, *masks) if masks else Counts(*cells, *settings)
+        self.metrics, self.rows = metrics, rows
+        given: list[Any] = [Traced(table, slot=slot) for slot, table in enumerate(tables)]
+        given += (options.beta or 1.0, *(options.costs or (1.0, 1.0)))
+        counts = Table(*given, *masks) if masks else Counts(*given)
         self.ratios = [metric.compute(counts) for metric in metrics]
         tops, bottoms = np.empty((2, len(metrics), tables.shape[1], 1 if masks else tables.shape[2]))
         for index, ratio in enumerate(self.ratios):
@@ -68,12 +71,15 @@ class Differentiated:
         reach = precision.quantile() * np.sqrt(variance * precision.inflation) * np.array([-1.0, 1.0])[:, None, None]
         ends = np.where(self.most - self.least == np.inf, self._unbounded(reach), smoothed + reach)
         ends = np.where(self.is_proportion, wilson(self.value, trials, precision), ends)
+        # With one class alone, even pseudo-rows can leave a metric unmoved; rows of an unseen class would move it.
+        bounded = self.value + (np.array([self.least, self.most]) - self.value) * unseen_share(self.rows, precision)
+        ends = np.where((variance > 1e-30) | ~np.isfinite(bounded), ends, bounded)
         ends[0], ends[1] = np.fmin(ends[0], self.value), np.fmax(ends[1], self.value)
         return ends.clip(self.least, self.most)
 
     def _unbounded(self, reach: Array) -> Array:
         """Ratios and costs are skewed upwards, so theirs is on the log scale."""
-        return np.where(self.least == 0, self.smoothed * np.exp(reach / self.smoothed), self.smoothed + reach)
+        return np.where(self.least == 0, self.smoothed * np.exp(reach / self.smoothed), self.smoothed + reach)  # type: ignore[no-any-return]
 
     def _interval(self, index: int, column: int, precision: Precision) -> tuple[float, float]:
         if precision not in self._intervals:

@@ -66,7 +66,7 @@ def within_margin(comparison: ComparisonData[ReportData], name: str, margin: flo
 
 
 def _change_in_distance(metric: Metric, gap: Difference, old: Estimate, new: Estimate) -> Difference:
-    """For a metric that is best in the middle. Its distance changes by no more than it does, or either interval allows."""
+    """For a metric that is best mid-range: its distance changes no more than it does, or the intervals allow."""
 
     def distances(estimate: Estimate) -> tuple[float, float]:
         low, high = estimate.low - metric.best, estimate.high - metric.best

@@ -13,11 +13,12 @@ Interval = tuple[float, float]
 
 
 class Precision(NamedTuple):
-    """The confidence level, and how clusters widen an interval. The last two may be arrays."""
+    """The confidence level, and how clusters widen an interval. `inflation` and `df` may be arrays."""
 
     level: float
     inflation: Any = 1.0  #: the variance with clusters over the variance with independent rows
     df: Any = math.inf  #: the degrees of freedom of that variance
+    tail: "Tail | None" = None  #: the shape that the clusters' sums show
 
     def quantile(self, df: float = math.inf) -> Any:
         """The two-sided critical value, with the fewer of `df` and the clusters' degrees of freedom."""
@@ -46,7 +47,7 @@ def tail_df(second: Any, fourth: Any, terms: Any) -> Any:
     When a few rows or clusters make most of a variance, it is itself uncertain, and these are few.
     """
     excess = fourth / (second * second + (second == 0)) - 1 / terms
-    return np.minimum(2 / np.maximum(np.nan_to_num(excess), 1e-18), terms - 1)
+    return np.minimum(2 / np.fmax(excess, 1e-18), terms - 1)
 
 
 def wilson(share: Any, trials: Any, precision: Precision) -> tuple[Any, Any]:
@@ -63,34 +64,56 @@ def unseen_share(trials: float, precision: Precision) -> float:
     return squared / (trials + squared)
 
 
-def on_logit_scale(value: float, variance: float, df: float, trials: float, precision: Precision) -> Interval:
+def on_logit_scale(
+    value: float, variance: float, df: float, trials: float, bias: float, precision: Precision
+) -> Interval:
     """For a value from 0 to 1. It is never so narrow as to rule out rows of a kind that `trials` could have missed."""
     unseen = unseen_share(trials, precision)
     low, high = value * (1 - unseen), value + unseen * (1 - value)
     if 0 < value < 1:
         reach = precision.quantile(df) * math.sqrt(variance * precision.inflation) / (value * (1 - value))
-        factor, odds = math.exp(min(reach, 300)), value / (1 - value)
+        shift = min(max(bias / (value * (1 - value)), -1), 1)
+        factor, odds = math.exp(min(reach, 300)), value / (1 - value) * math.exp(-shift)
         low, high = min(low, odds / (odds + factor)), max(high, odds * factor / (1 + odds * factor))
     return low, high
 
 
-def hall(value: float, variance: float, third: float, df: float, precision: Precision) -> Interval:
-    """The t interval of a mean, corrected for skewness by Hall's (1992) transformation.
+class Tail(NamedTuple):
+    """The shape of a mean's sampling distribution."""
 
-    `third` is the sum of the cubed influence values.
+    skew: float
+    df: float
+    #: 0 for terms no heavier in the tail than a squared normal, and towards 1 for those that are much heavier.
+    heaviness: float
+
+    @classmethod
+    def of(cls, second: float, third: float, fourth: float, terms: float) -> "Tail":
+        """From the sums of powers of `terms` influence values."""
+        if not (second * second > 0 and math.isfinite(fourth) and fourth > 0):
+            return cls(0.0, terms - 1, 0.0)
+        # Hall's correction already allows for the part of the variance's noise that moves with the mean.
+        df = float(tail_df(second, fourth - third * third / second, terms))
+        return cls(third / second**1.5, df, max(0.0, 1 - 12 * second * second / (fourth * terms)))
+
+
+def hall(error: float, tail: Tail, precision: Precision) -> Interval:
+    """How far a mean's t interval reaches down and up, corrected for skewness by Hall's (1992) transformation.
+
+    A sample from a heavy tail usually lacks the tail's worst, so its long side is stretched further. The amount was
+    set by simulation, on squared errors from normal to Student's t with 3 degrees of freedom.
     """
-    error, critical = math.sqrt(variance), precision.quantile(df)
-    skew = third / error**3 if math.isfinite(third) and error**3 else 0.0
+    tail = precision.tail or tail
+    critical = precision._replace(df=math.inf).quantile(tail.df)
     # Past this skew the cubic's flat point falls inside the interval, and more skew would shorten the long side.
-    limit = 1 / (critical + 1 / 6 / critical)
-    skew = min(max(skew, -limit), limit)
+    skew = min(abs(tail.skew), 1 / (critical + 1 / 6 / critical))
 
     def invert(quantile: float) -> float:
         shifted = quantile - skew / 6
-        return shifted if abs(skew) < 1e-6 else 3 / skew * (math.cbrt(1 + skew * shifted) - 1)
+        return shifted if skew < 1e-6 else 3 / skew * (math.cbrt(1 + skew * shifted) - 1)
 
     error *= math.sqrt(precision.inflation)
-    return value - error * invert(critical), value - error * invert(-critical)
+    short, long = error * invert(critical), -error * invert(-critical) * (1 + 2 * min(skew, 0.3) * tail.heaviness)
+    return (short, long) if tail.skew >= 0 else (long, short)
 
 
 def of_magnitudes(gaps: Array, errors: Array, precision: Precision) -> Interval:
@@ -109,8 +132,11 @@ def of_magnitudes(gaps: Array, errors: Array, precision: Precision) -> Interval:
     ratio = true / errors * math.sqrt(0.5)
     means = errors * math.sqrt(2 / math.pi) * np.exp(-ratio * ratio) + true * erf(ratio)
     centre = means.sum(axis=1)
-    spread = critical * np.sqrt(np.maximum(true * true + errors * errors - means * means, 0).sum(axis=1))
-    low, high = (float(np.interp(value, np.maximum.accumulate(centre + sign * spread), sizes)) for sign in (1, -1))
+    spread = np.sqrt(np.maximum(true * true + errors * errors - means * means, 0).sum(axis=1))
+    # A size below any sum that is likely cannot be missed from below, so most of the error rate goes to the other side.
+    one_sided = precision._replace(level=1 - 1.5 * (1 - precision.level)).quantile()
+    above = centre + spread * np.where(sizes < centre - critical * spread, one_sided, critical)
+    low, high = (float(np.interp(value, np.maximum.accumulate(e), sizes)) for e in (above, centre - critical * spread))
     return min(low, value), max(high, value)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -50,14 +51,24 @@ class RankedStatistic:
         influence = result.influence(cells)
         variance, self.df = _variance(influence, cells)
         negatives, positives = _effective(cells)
-        self.trials = result.trials(negatives, positives)
+        self.trials, self.bias = result.trials(negatives, positives), result.bias(cells)
+        self._table, self._cells, self._column = influence, cells, column
         if result.is_maximum:
             interval = partial(_of_maximum, result.value, variance, self.trials)
         else:
-            interval = partial(on_logit_scale, result.value, variance, self.df, self.trials)
+            interval = partial(on_logit_scale, result.value, variance, self.df, self.trials, self.bias)
         look_up = partial(_cell_influence, influence.ravel(), cells, column)
         self.statistic = Statistic(
             float(result.value), result.baseline, variance, interval, look_up, result.method, None, float(result.bound)
+        )
+
+    def among(self, mean: float) -> Statistic:
+        """Its part in a mean by class size, which each of its rows also moves by making the class larger."""
+        pull = (self.result.value - mean) / self.support
+        table = (self._table + np.array([[0], [pull]])).ravel()
+        variance = self.statistic.variance + pull**2 * float(self._cells.square[1].sum())
+        return replace(
+            self.statistic, variance=variance, influence=partial(_cell_influence, table, self._cells, self._column)
         )
 
 
@@ -77,7 +88,8 @@ def _cell_influence(table: Array, cells: Cells, column: int, view: View) -> Arra
 
 def _of_maximum(value: float, variance: float, trials: float, precision: Precision) -> Interval:
     """For the Kolmogorov-Smirnov gap. The best of many thresholds flatters by an amount that shrinks as n**(-2/3)."""
-    pooled, error = trials / 4 / precision.inflation, math.sqrt(variance * precision.inflation)
+    pooled = trials / 4 / precision.inflation
+    error = math.sqrt(variance * precision.inflation + 0.5 / pooled**2)  # as if a few more rows fell either side
     centre, reach = value - 1.1 * error * pooled ** (-1 / 6), precision.quantile() * error
     unseen = unseen_share(trials / 4, precision)
     could_be_noise = value * value * pooled < -math.log((1 - precision.level) / 2) / 2
@@ -92,12 +104,15 @@ def over_classes(classes: Sequence[RankedStatistic], sample: View) -> Statistic:
         return undefined("no class has both positive and negative examples")
     shares = np.array([entry.support if entry.result.by_support else 1.0 for entry in known])
     shares /= shares.sum()
-    mean = average([entry.statistic for entry in known], shares, sample)
+    value = float(shares @ [entry.result.value for entry in known])
+    mean = average([e.among(value) if e.result.by_support else e.statistic for e in known], shares, sample)
     mean.value = min(mean.value, 1.0)
     parts = shares**2 * [entry.statistic.variance for entry in known]
     df = float(parts.sum() ** 2 / (parts**2 @ [1 / max(entry.df, 1) for entry in known])) if parts.any() else math.inf
     trials = float(1 / (shares**2 @ [1 / entry.trials for entry in known]))
-    mean.interval = partial(on_logit_scale, mean.value, mean.variance, df, trials)
+    mean.interval = partial(
+        on_logit_scale, mean.value, mean.variance, df, trials, float(shares @ [entry.bias for entry in known])
+    )
     return mean
 
 
@@ -116,12 +131,15 @@ def calibrated(metric: Metric, calibration: Calibration, top_label: bool) -> Sta
         return statistic
     # A bin's noise is the greater of what was seen and what its probabilities predict, so an all-right bin has some.
     squares, bins = cells.square.sum(axis=0), calibration.cell_bins
-    seen = np.bincount(bins, (cells.square * (labels - chances) ** 2).sum(axis=0), BINS)
+    seen: Array = np.bincount(bins, (cells.square * (labels - chances) ** 2).sum(axis=0), BINS)
     weights, bin_squares = np.bincount(bins, calibration.cell_weights, BINS), np.bincount(bins, squares, BINS)
     used = weights > 0
     gaps, weights, bin_squares = result.gaps[used], weights[used], bin_squares[used]
     seen = seen[used] - bin_squares * (gaps * calibration.total / weights) ** 2
-    expected = np.bincount(bins, squares * chances * (1 - chances), BINS)[used]
+    class_weights = cells.square.sum(axis=1) / np.maximum(cells.above[:, 0], 1e-300)
+    negative, positive = np.where(class_weights > 0, class_weights, class_weights.max())
+    noise = chances * (1 - chances) * (chances * negative + (1 - chances) * positive)
+    expected = np.bincount(bins, calibration.cell_weights * noise, BINS)[used]
     errors = np.sqrt(np.maximum(np.maximum(seen, expected), (bin_squares / weights) ** 2 / 4)) / calibration.total
     statistic.method = "inverted test of folded normal gaps"
     statistic.interval = partial(of_magnitudes, gaps, errors)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -72,5 +73,9 @@ def average(parts: Sequence[Statistic], shares: Array, sample: View) -> Statisti
             apart += dot(pulls * pulls, squares)
         factor = dependence(dot(summed * summed, squares), apart, len(parts))
         mean.variance = float(shares**2 @ [part.variance for part in parts]) * factor
-        mean.influence = lambda view: sum(share * influence(view) for share, influence in terms)  # type: ignore[return-value]
+        mean.influence = partial(_combined, terms)
     return mean
+
+
+def _combined(terms: Sequence[tuple[float, Influence]], view: View) -> Array:
+    return sum((share * influence(view) for share, influence in terms), np.zeros(len(view.rows)))

@@ -1,6 +1,7 @@
 """From the summaries of one or more models to the numbers of their reports."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from calipers.formulas import METRICS
 from calipers.inference import curves
 from calipers.inference.analysis import Analysis
 from calipers.inference.clusters import Dependence
+from calipers.inference.intervals import Precision
 from calipers.inference.second_pass import GroupName, GroupPlan, SecondPass, Sums, Track
 from calipers.inference.statistic import Statistic
 from calipers.inference.thresholds import Rule, cross_fit, random_folds, tune
-from calipers.inference.weak_slices import SliceTest, compare_slices, slice_evidence, widening_metric
+from calipers.inference.weak_slices import SliceEvidence, SliceTest, compare_slices, slice_evidence, widening_metric
 from calipers.inputs.options import Options
 from calipers.results.classes import ClassTable, ConfusionMatrix, EstimateColumn
 from calipers.results.estimates import ByLabel, ByMetric, Estimate, Part
@@ -80,16 +82,20 @@ class Study:
         if model not in self.rules:
             return ByMetric({})
         analysis, dependence = self.analyses[None][model], self.dependence[None]
-        folds = dependence.sums.folds[model] if dependence.sums and self.clustered else random_folds(analysis.cells[0])
-        statistics, _ = analysis.count_statistics(cross_fit(folds, self.rules[model]))
-        # Clusters widen these intervals by as much as they widen those at the tuned threshold.
-        return ByMetric(
-            {
-                name: statistics[name].estimate(METRICS[name], dependence.precision((model, (name, None)), own))
-                for name, own in analysis.statistics.items()
-                if name in statistics
-            }
+        deals = (
+            [dependence.sums.folds[model]] if dependence.sums and self.clustered else random_folds(analysis.cells[0])
         )
+        statistics, _ = analysis.count_statistics(cross_fit(deals, self.rules[model]))
+        found = {}
+        for name, tuned in self.estimates(model).items():
+            if name in statistics:
+                # Clusters widen these intervals by as much as they widen those at the tuned threshold.
+                precision = dependence.precision((model, (name, None)), analysis.statistics[name])
+                fair = statistics[name].estimate(METRICS[name], precision)
+                # The folds' thresholds differ by chance too, which reaching out to the tuned interval allows for.
+                low, high = min(fair.low, tuned.low), max(fair.high, tuned.high)
+                found[name] = replace(fair, low=low, high=high)
+        return ByMetric(found)
 
     def _columns(self, model: str) -> dict[str, list[Estimate]]:
         return {
@@ -106,7 +112,7 @@ class Study:
         for name, column in self._columns(model).items():
             numbers = np.array([(e.value, e.low, e.high, e.baseline, e.bound) for e in column]).T
             method = next((estimate.method for estimate in column if estimate.method), None)
-            metrics[name] = EstimateColumn(*numbers, method, [estimate.reason for estimate in column])  # type: ignore[call-arg, arg-type]
+            metrics[name] = EstimateColumn(*numbers, method, [estimate.reason for estimate in column])  # type: ignore[call-arg]
         return ClassTable(analysis.spec.classes, counts, metrics)
 
     def _curves(self, model: str) -> dict[str, Columns]:
@@ -173,7 +179,7 @@ class Study:
         return ByLabel({part.label: part for part in parts})
 
     def slice_tests(self, model: str) -> list[SliceTest]:
-        by = {}
+        by: dict[str, dict[Key, tuple[SliceEvidence, Precision]]] = {}
         for column in self.slices:
             by[column] = tested = {}
             for key in self.slice_keys(column):

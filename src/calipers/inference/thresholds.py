@@ -1,6 +1,7 @@
 """Choosing a threshold, judging the choice fairly, and tabulating the alternatives."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from calipers.summaries.losses import sigmoid
 from calipers.summaries.ranking import Ranking, Steps
 
 FOLDS = 10
+_DEALS, _ONE_DEAL_FROM = 5, 50_000
 _TABULATED = ("precision", "recall", "specificity", "npv", "fpr", "fnr", "f1", "fbeta", "cost")
 #: Sums of weights miss an exact tie or an exact bar by rounding.
 _SLACK = 1e-12
@@ -44,7 +46,7 @@ class Rule:
             bounded = find(limit[0]).compute
             held, other = bounded(counts).or_zero, (precision if bounded is recall else recall)(counts).or_zero
             # A threshold that misses the bar ranks below all that meet it, by how far it misses.
-            return np.where(held >= limit[1] - _SLACK, other, held - 2)
+            return np.where(held >= limit[1] - _SLACK, other, held - 2)  # type: ignore[no-any-return]
         merits: dict[str, Callable[[], Array]] = {
             "f1": lambda: f1(counts).or_zero,
             "youden": lambda: recall(counts).or_zero - fpr(counts).or_zero,
@@ -82,33 +84,44 @@ def tune(ranking: Ranking, rule: Rule) -> float:
     return (above_all(score) if entry < 0 else score).item()  # type: ignore[no-any-return]
 
 
-def random_folds(cells: Cells) -> Array:
-    """Deal independent rows into folds: 3 x folds x 2 x cells. The same rows are always dealt the same way."""
+def random_folds(cells: Cells) -> Iterator[Array]:
+    """Several deals of independent rows into folds, each 3 x folds x 2 x cells.
+
+    The seed comes from the rows, so the same rows are always dealt the same way. One fixed seed would give every data
+    set the same pattern by rank, and so the same error.
+    """
     rows = cells.rows.astype(np.int64)
-    generator = np.random.default_rng(0)
-    if rows.sum() <= 8 * rows.size:
-        cell = np.repeat(np.arange(rows.size), rows.ravel())
-        dealt = np.bincount(generator.permutation(len(cell)) % FOLDS * rows.size + cell, minlength=FOLDS * rows.size)
-    else:
-        dealt = np.moveaxis(generator.multinomial(rows, [1 / FOLDS] * FOLDS), -1, 0)
-    shares = dealt.reshape(FOLDS, *rows.shape) / np.maximum(rows, 1)
-    return np.array([dealt.reshape(shares.shape), shares * cells.weight, shares * cells.square])
+    generator = np.random.default_rng(
+        [zlib.crc32(rows.tobytes()), zlib.crc32((cells.low + 0).astype(np.float32).tobytes())]
+    )
+    for _ in range(_DEALS if rows.sum() < _ONE_DEAL_FROM else 1):
+        if rows.sum() <= 8 * rows.size:
+            cell = np.repeat(np.arange(rows.size), rows.ravel())
+            dealt = np.bincount(
+                generator.permutation(len(cell)) % FOLDS * rows.size + cell, minlength=FOLDS * rows.size
+            )
+        else:
+            dealt = np.moveaxis(generator.multinomial(rows, [1 / FOLDS] * FOLDS), -1, 0)
+        shares = dealt.reshape(FOLDS, *rows.shape) / np.maximum(rows, 1)
+        yield np.array([dealt.reshape(shares.shape), shares * cells.weight, shares * cells.square])
 
 
-def cross_fit(folds: Array, rule: Rule) -> Confusion:
-    """The confusion matrix when each fold is judged at the threshold that is best for the others."""
-    falling = folds[..., ::-1]
-    total = np.zeros((3, 2, 2))
-    for fold in range(FOLDS):
-        others = np.delete(falling[WEIGHT], fold, axis=0).sum(axis=0)
-        fp, tp = others.cumsum(axis=1)
-        candidates = np.append(-1, others[1].nonzero()[0])
+def cross_fit(deals: Iterable[Array], rule: Rule) -> Confusion:
+    """The confusion matrix when each fold is judged at the threshold that is best for the others, on average."""
+    return Confusion.from_dense(np.mean([_held_out(folds[..., ::-1], rule) for folds in deals], axis=0))
+
+
+def _held_out(falling: Array, rule: Rule) -> Array:
+    total, everyone = np.zeros((3, 2, 2)), falling.sum(axis=1)
+    for fold in falling.swapaxes(0, 1):
+        occupied = everyone[ROWS] > fold[ROWS]
+        fp, tp = ((everyone[WEIGHT] - fold[WEIGHT]) * occupied).cumsum(axis=1)
+        candidates = np.append(-1, occupied[1].nonzero()[0])
         real = candidates >= 0
         flagged = candidates[rule.best(tp[candidates] * real, fp[candidates] * real, tp[-1], fp[-1])[1]] + 1
-        total[:, :, 1] += falling[:, fold, :, :flagged].sum(axis=2)
-        total[:, :, 0] += falling[:, fold, :, flagged:].sum(axis=2)
-    total[ROWS] = total[ROWS].round()
-    return Confusion.from_dense(total)
+        total[:, :, 1] += fold[:, :, :flagged].sum(axis=2)
+        total[:, :, 0] += fold[:, :, flagged:].sum(axis=2)
+    return total
 
 
 def threshold_table(

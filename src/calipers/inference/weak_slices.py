@@ -37,7 +37,7 @@ class SliceTest:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SliceEvidence:
     """What one slice shows: for each class that it can judge, a value, its effective rows and its variance."""
 
     measure: str
@@ -49,12 +49,12 @@ class Evidence:
     overlap: float  #: how much more the classes' average varies than if they were independent
 
 
-def slice_evidence(analysis: Analysis) -> Evidence:
+def slice_evidence(analysis: Analysis) -> SliceEvidence:
     rows, statistics = analysis.summary.rows, analysis.statistics
     if analysis.spec.task == "regression":
         mae, one = statistics["mae"], np.ones(1)
         size = analysis.summary.moments[0].effective_rows
-        return Evidence("mae", rows, np.zeros(1, np.intp), one * mae.value, one * size, one * mae.variance, 1.0)
+        return SliceEvidence("mae", rows, np.zeros(1, np.intp), one * mae.value, one * size, one * mae.variance, 1.0)
     if analysis.cells:
         areas = analysis.columns.get("roc_auc", [statistics["roc_auc"]])
         values, variances = np.array([(area.value, area.variance) for area in areas]).T
@@ -73,10 +73,10 @@ def slice_evidence(analysis: Analysis) -> Evidence:
     known = (values == values).nonzero()[0]
     apart = variances[known].sum() / max(len(known), 1) ** 2
     overlap = max(together / apart, 1.0) if apart else 1.0
-    return Evidence(measure, rows, known, values[known], sizes[known], variances[known], overlap)
+    return SliceEvidence(measure, rows, known, values[known], sizes[known], variances[known], overlap)
 
 
-def widening_metric(evidence: Evidence, task: str) -> str:
+def widening_metric(evidence: SliceEvidence, task: str) -> str:
     """The metric whose inflation by clusters applies to a slice's test."""
     return (
         evidence.measure
@@ -87,7 +87,7 @@ def widening_metric(evidence: Evidence, task: str) -> str:
     )
 
 
-def compare_slices(by: Mapping[str, Mapping[Key, tuple[Evidence, Precision]]]) -> list[SliceTest]:
+def compare_slices(by: Mapping[str, Mapping[Key, tuple[SliceEvidence, Precision]]]) -> list[SliceTest]:
     """One-sided tests that each slice is worse than the others of its column, adjusted across all of them."""
     found = [
         (column, key, slices[key][0], *test)
@@ -101,7 +101,7 @@ def compare_slices(by: Mapping[str, Mapping[Key, tuple[Evidence, Precision]]]) -
     ]
 
 
-def _test_column(slices: Sequence[tuple[Evidence, Precision]]) -> list[tuple[float, float, float]]:
+def _test_column(slices: Sequence[tuple[SliceEvidence, Precision]]) -> list[tuple[float, float, float]]:
     from scipy.special import betainc, stdtr
 
     evidence = [seen for seen, _ in slices]

@@ -67,7 +67,7 @@ def read(values: Any, title: str) -> Values:
 def _from_numpy(array: Array, title: str) -> Values:
     if type(array) is not np.ndarray:
         values = _from_numpy(np.asarray(array), title)
-        if mask := getattr(array, "mask", np.False_).any():
+        if getattr(array, "mask", np.False_).any():
             mask = array.mask.reshape(len(array), -1).any(axis=1)  # type: ignore[attr-defined]
             return replace(values, absent=mask if values.absent is None else mask | values.absent)
         return values
@@ -84,18 +84,21 @@ def _from_numpy(array: Array, title: str) -> Values:
         return Values(code_text(array))
     if kind in "Mm" and array.ndim == 1:
         distinct, codes = np.unique(array, return_inverse=True)
-        return Values(Coded(codes, [str(moment).removesuffix("T00:00:00") for moment in _brief(distinct)]), _any(array))
+        return Values(
+            Coded(codes, [str(moment).removesuffix("T00:00:00") for moment in _to_seconds(distinct)]),
+            _not_a_time(array),
+        )
     if kind in "OUST":
         return _from_sequence(array.tolist(), title)
     raise InputError(f"{title} holds {array.dtype} values. Pass numbers or labels.")
 
 
-def _brief(moments: Array) -> Array:
+def _to_seconds(moments: Array) -> Array:
     seconds = moments.astype(f"{moments.dtype.kind}8[s]")
     return seconds if ((seconds == moments) | np.isnat(moments)).all() else moments
 
 
-def _any(moments: Array) -> Array | None:
+def _not_a_time(moments: Array) -> Array | None:
     absent = np.isnat(moments)
     return absent if absent.any() else None
 
@@ -235,41 +238,28 @@ def _from_pandas(frame: Any, title: str) -> Values:
 def _from_arrow(column: Any, title: str) -> Values:
     import pyarrow as pa
 
+    from calipers.inputs.arrow import present, to_numpy, whole
+
     if hasattr(column, "column_names"):
         return _side_by_side(column.column_names, [_from_arrow(part, title) for part in column.columns], title)
     kind = column.type
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind) or pa.types.is_float16(kind):
         return _from_arrow(column.cast(pa.float64()), title)
-    numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-    if not (numeric or pa.types.is_boolean(kind) or pa.types.is_nested(kind) or pa.types.is_dictionary(kind)):
+    plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    if not (plain or pa.types.is_nested(kind) or pa.types.is_dictionary(kind)):
         return _from_arrow(column.dictionary_encode(), title)
     if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        column = whole(column)
     if not len(column):
         return Values(np.empty(0))
-    absent = ~_bits(column, 0) if column.null_count else None
-    if numeric:
-        return Values(_buffer(column), absent)
-    if pa.types.is_boolean(kind):
-        return Values(_bits(column, 1), absent)
+    absent = ~present(column) if column.null_count else None
+    if plain:
+        return Values(to_numpy(column), absent)
     if pa.types.is_dictionary(kind):
         distinct = column.dictionary.to_pylist() or [None]
-        codes = _buffer(column.indices) if absent is None else _buffer(column.indices) * ~absent
+        codes = to_numpy(column.indices)
         return _from_coded(Coded(codes.astype(code_type(len(distinct))), distinct).used(), absent)
     if not hasattr(column, "value_lengths"):
         raise InputError(f"{title} holds {kind} values. Pass numbers, labels or lists of them.")
-    lengths = _buffer(column.value_lengths()) * (1 if absent is None else ~absent)
+    lengths = to_numpy(column.value_lengths())
     return _from_lists(lengths, _from_arrow(column.flatten(), title), absent, True, title)
-
-
-# Arrow's own conversion to NumPy imports pandas where it is installed, which would triple the command's start-up.
-def _buffer(column: Any) -> Array:
-    name = str(column.type)
-    dtype = np.dtype({"halffloat": "float16", "float": "float32"}.get(name, name))
-    return np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)
-
-
-def _bits(column: Any, buffer: int) -> Array:
-    first, skipped = divmod(column.offset, 8)
-    packed = np.frombuffer(column.buffers()[buffer], np.uint8, offset=first)
-    return np.unpackbits(packed, count=skipped + len(column), bitorder="little")[skipped:].view(bool)

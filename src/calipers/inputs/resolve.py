@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from calipers.errors import InputError, listed, quoted
-from calipers.inputs.classes import Locate, Undecided, single_label_specs, stray_label
+from calipers.inputs.classes import Locate, Undecided, single_label_specs, stray_label, usual_pair
 from calipers.inputs.columns import match_names, without_shared_prefix
 from calipers.inputs.evidence import MOST_CLASSES, Evidence, Seen
 from calipers.inputs.given import SCORE_ROLES
@@ -13,7 +13,7 @@ from calipers.inputs.options import Options
 from calipers.inputs.spec import Spec
 
 Model = Mapping[str, Seen]
-_AS_PROBABILITIES = "Read the predictions as probabilities, since the truth is 0 or 1 and they lie between."
+_AS_PROBABILITIES = "Read the predictions as probabilities, since the truth is yes or no and they lie from 0 to 1."
 _DEFAULT_THRESHOLD = {"proba": 0.5, "logits": 0.0}
 
 
@@ -75,7 +75,8 @@ def _score_source(model: Model, truth: Seen, options: Options) -> str | None:
         return given[0]
     pred = model["pred"]
     one_hot = truth.text and truth.names is not None
-    indicators = truth.zeros_and_ones or truth.lists or one_hot
+    yes_or_no = truth.text and usual_pair(truth.labels or ()) is not None
+    indicators = truth.zeros_and_ones or truth.lists or one_hot or yes_or_no
     return "pred" if indicators and pred.fractional and pred.in_unit_range and options.task != "regression" else None
 
 

@@ -37,7 +37,8 @@ class Table:
 Block = Text | Item | Table
 
 _KEY_METRICS = {
-    "binary": "cost log_loss roc_auc average_precision accuracy balanced_accuracy precision recall specificity f1 fbeta",
+    "binary": "cost log_loss roc_auc average_precision accuracy balanced_accuracy "
+    "precision recall specificity f1 fbeta",
     "multiclass": "log_loss roc_auc accuracy balanced_accuracy top_5_accuracy f1_macro f1_weighted mcc ece",
     "multilabel": "log_loss roc_auc average_precision f1_macro f1_micro subset_accuracy hamming_loss",
     "regression": "rmse mae r2 bias median_absolute_error max_error",
@@ -72,7 +73,8 @@ def check_items(checks: Sequence[Check]) -> list[Block]:
 def metric_table(
     title: str, metrics: Mapping[str, Estimate], names: Sequence[str], level: float, primary: str
 ) -> Table:
-    rows, reasons = [], {}
+    rows = []
+    reasons: dict[str, list[str]] = {}
     for name in names:
         found = metrics[name]
         baseline = beside(found.baseline, found) if found.baseline == found.baseline else ""

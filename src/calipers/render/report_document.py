@@ -112,7 +112,7 @@ def _slices(report: ReportData, column: str, slices: Mapping[Any, Part], everyth
     weak = {f.evidence["slice"] for f in report.findings if f.code == "weak-slice" and f.evidence["column"] == column}
     if len(shown) > _LISTED and not everything:
         shortfalls = np.array([METRICS[names[-1]].shortfall(part[names[-1]].value) for part in shown])
-        order = np.lexsort((-shortfalls, [part.label not in weak for part in shown]))
+        order = np.lexsort((-shortfalls, np.array([part.label not in weak for part in shown])))
         shown, title = (
             [shown[index] for index in order[: _LISTED - 2]],
             f"{title}: the {_LISTED - 2} worst of {len(shown):,}",

@@ -1,7 +1,7 @@
 """A document as terminal text that fits the width and reads the same without colour."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from calipers.errors import printable
 from calipers.render.document import Block, Item, Table, Text
@@ -18,7 +18,7 @@ _STYLES = {
     "inconclusive": "1;33",
 }
 _GAP = 2
-_SHORTEST_LABEL = 5
+_SHORTEST_NAME = 6
 
 
 def to_terminal(
@@ -43,10 +43,13 @@ def to_terminal(
             first, *rest = wrap(f"{tone} [{block.tag}] {block.text}", "  ")
             lines += [paint(tone, block.tone) + first[len(tone) :], *rest]
         else:
-            header, *rows = _grid(block, width)
-            lines += [*(paint(line, "title") for line in wrap(block.title)), paint(header, "quiet")]
-            lines += (paint(row, "strong" if index in block.strong else "") for index, row in enumerate(rows))
-            lines += (paint(f"  {line}", "quiet") for line in textwrap.wrap(printable(block.caption), width - 2))
+            lines += (paint(line, "title") for line in wrap(block.title))
+            for header, *rows in _grids(block, width):
+                lines.append(paint(header, "quiet"))
+                lines += (paint(row, "strong" if index in block.strong else "") for index, row in enumerate(rows))
+            lines += (
+                paint(f"  {line}", "quiet") for line in textwrap.wrap(printable(wording(block.caption)), width - 2)
+            )
     return "\n".join(lines)
 
 
@@ -58,25 +61,27 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _grid(table: Table, width: int) -> list[str]:
-    """The header and rows. Where they are too wide, names are shortened; numbers never are."""
+def _grids(table: Table, width: int) -> Iterator[list[str]]:
+    """The header and rows. Where they are too wide, names are shortened, and then columns continue below."""
     rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
     columns = list(zip(*rows, strict=True))
-    widths = [max(map(_width, column)) for column in columns]
-    floors = [
-        max(
-            min(natural, _SHORTEST_LABEL), *(0 if table.align[index] == "n" else _width(cell) for cell in column[1:]), 0
-        )
-        for index, (natural, column) in enumerate(zip(widths, columns, strict=True))
+    natural = [max(map(_width, column)) for column in columns]
+    least = [
+        max([min(size, _SHORTEST_NAME), *(_width(cell) for cell in column[1:] if side != "n")])
+        for size, column, side in zip(natural, columns, table.align, strict=True)
     ]
-    while sum(widths) + _GAP * len(widths) > width and widths != floors:
-        widest = max(range(len(widths)), key=lambda index: (widths[index] > floors[index], widths[index]))
-        widths[widest] = max(floors[widest], min(widths[widest] - 1, width))
-    lines = []
-    for number, row in enumerate(rows, -1):
-        cells = [_fitted(cell, size, side) for cell, size, side in zip(row, widths, table.align, strict=True)]
-        lines.append((("* " if number in table.strong else "  ") + (" " * _GAP).join(cells)).rstrip())
-    return lines
+    least[0] = max(least[0], min(natural[0], 2 * _SHORTEST_NAME))
+    pages = [[0]]
+    for index in range(1, len(columns)):
+        if len(pages[-1]) > 1 and sum(least[shown] + _GAP for shown in (*pages[-1], index)) > width:
+            pages.append([0])
+        pages[-1].append(index)
+    for page in pages:
+        widths = {index: min(natural[index], max(width, least[index])) for index in page}
+        while sum(widths.values()) + _GAP * len(page) > width and (spare := [i for i in page if widths[i] > least[i]]):
+            widths[max(spare, key=widths.__getitem__)] -= 1
+        lines = ((" " * _GAP).join(_fitted(row[i], widths[i], table.align[i]) for i in page) for row in rows)
+        yield [(("* " if number in table.strong else "  ") + line).rstrip() for number, line in enumerate(lines, -1)]
 
 
 def _fitted(text: str, width: int, side: str) -> str:

@@ -125,7 +125,7 @@ def _score_sums(intercept: float, slope: float, logits: Array, positives: Array,
 
 
 def _newton(sums: Callable[[float, float], Array], start: tuple[float, float], free_slope: bool) -> Line | None:
-    """Newton's method. A step is halved while the likelihood falls more steeply at its end than it rose at its start."""
+    """Newton's method. A step is halved while the likelihood falls steeply at its end."""
     (intercept, slope), step, rise = start, (0.0, 0.0), np.inf
     for _ in range(_MOST_ITERATIONS):
         first, second, flat, cross, steep = sums(intercept, slope).tolist()

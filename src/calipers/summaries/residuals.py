@@ -13,8 +13,8 @@ def residuals(truth: Array, pred: Array) -> Array:
     if truth.dtype == pred.dtype and truth.dtype.kind in "iu" and truth.itemsize == 8:
         # Integers beyond 2**53 differ by less than their floats can show.
         gap = (np.maximum(pred, truth) - np.minimum(pred, truth)).view(np.uint64).astype(np.float64)
-        return gap * (1.0 - 2.0 * (pred < truth))  # type: ignore[no-any-return]
-    return np.subtract(pred, truth, dtype=np.float64)  # type: ignore[no-any-return]
+        return gap * (1.0 - 2.0 * (pred < truth))
+    return np.subtract(pred, truth, dtype=np.float64)
 
 
 def regression_terms(truth: Array, pred: Array) -> dict[str, Array]:

@@ -79,4 +79,4 @@ def _largest(sizes: Array, truth: Array) -> Array:
         tied = chosen[sizes[chosen] == cutoff]
         tied = tied[truth[tied].argpartition(MOST_POINTS)[:MOST_POINTS]]
         chosen = np.concatenate([chosen[sizes[chosen] > cutoff], tied])
-    return chosen
+    return chosen  # type: ignore[no-any-return]

@@ -33,7 +33,7 @@ def spread_of(truths: Ranking) -> Spread:
         return sum(map_blocks(add, size)) / total
 
     def closeness(block: slice) -> Array:
-        return (1 if truths.plain else truths.weights(block)) / np.abs(values(block))  # type: ignore[no-any-return]
+        return (1 if truths.plain else truths.weights(block)) / np.abs(values(block))
 
     blocks, masses = zip(*map_blocks(lambda block: (block, closeness(block).sum()), size), strict=True)
     reached, relative = np.cumsum([0, *masses]), nan

@@ -64,9 +64,9 @@ class View:
     def top_label(self) -> tuple[Array, Array]:
         """The probability of the predicted label, and whether that label is right."""
         if self.rows.confidence is not None:
-            return self.rows.confidence.astype(
-                np.result_type(self.rows.confidence, np.float32)
-            ), self.pred == self.truth
+            assert self.pred is not None
+            confidence = self.rows.confidence
+            return confidence.astype(np.result_type(confidence, np.float32)), self.pred == self.truth
         best = losses.of_truth(self.top_class, self.ranked)
         return np.exp(best) if self._softmax else best, self.top_class == self.truth
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from calipers.inputs.files.arrays import Mask, is_text, present, spellings, spread, to_numpy
+from calipers.inputs.arrow import Mask, is_text, present, spellings, spread, to_numpy
 
 
 def as_key(array: pa.Array) -> pa.Array:

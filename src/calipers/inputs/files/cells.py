@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calipers.errors import InputError, quoted
-from calipers.inputs.files.arrays import (
+from calipers.inputs.arrow import (
     Mask,
     first_row,
     is_text,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from calipers.errors import InputError, counted
-from calipers.inputs.files.arrays import is_text, matches, spellings, whole
+from calipers.inputs.arrow import is_text, matches, spellings, whole
 from calipers.inputs.files.layout import ROWS_SEARCHED, Recognises, find_totals, header_fit
 from calipers.inputs.files.rows import Rows, row_end, split_rows, without_empty_rows, without_spaces_before_quotes
 from calipers.inputs.files.storage import ENCODING_HINT, TAIL_BYTES, Block, StoredFile, line_end

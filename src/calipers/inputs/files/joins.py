@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calipers.errors import InputError, counted, listed, quoted
+from calipers.inputs.arrow import Positions, present, to_arrow, to_numpy, whole
 from calipers.inputs.files.agreement import as_key
-from calipers.inputs.files.arrays import Positions, present, to_arrow, to_numpy, whole
 from calipers.inputs.files.table import Chunk, batch_rows
 
 #: A table's name in messages, and its chunks.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from calipers.inputs.files.arrays import matches, nulled, present, text_array, to_arrow, to_numpy
+from calipers.inputs.arrow import matches, nulled, present, text_array, to_arrow, to_numpy
 from calipers.inputs.files.numerals import MISSING
 
 _ITEMS = r"""(?:[-+.\deE\s]*|.*[,'"].*)"""

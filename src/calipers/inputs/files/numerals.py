@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from calipers.inputs.files.arrays import Mask, matches, nulled, present, to_arrow
+from calipers.inputs.arrow import Mask, matches, nulled, present, to_arrow
 
 #: Among numbers these stand for a missing value, as do the errors of spreadsheets.
 MISSING = r"[+-]?nan|na|n/a|<na>|null|none|\\N|#N/A|#NUM!|#VALUE!|#DIV/0!|#REF!|#NAME\?|#NULL!"

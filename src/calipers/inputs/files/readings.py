@@ -9,7 +9,7 @@ from enum import Enum, auto
 import numpy as np
 import pyarrow as pa
 
-from calipers.inputs.files.arrays import Mask, is_text, matches, present, spellings, to_arrow, to_numpy
+from calipers.inputs.arrow import Mask, is_text, matches, present, spellings, to_arrow, to_numpy
 from calipers.inputs.files.lists import LIST, LIST_OF_NUMBERS
 from calipers.inputs.files.numerals import MISSING, Notation
 from calipers.inputs.given import SCORE_ROLES, Request

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from calipers.errors import InputError, quoted
-from calipers.inputs.files.arrays import text_array, whole
+from calipers.inputs.arrow import text_array, whole
 from calipers.inputs.files.storage import ENCODING_HINT, Block, StoredFile, line_end
 from calipers.inputs.files.table import EMPTY, Chunk, Use, batch_rows, in_threads, numbered_rows, shifted
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from calipers.inputs.files.arrays import Mask, Positions
+from calipers.inputs.arrow import Mask, Positions
 from calipers.inputs.files.storage import BadText, line_end
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN = b'" \n\r'

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calipers.errors import InputError, counted, listed, quoted
+from calipers.inputs.arrow import is_text, spellings, spread, text_array, to_arrow, to_numpy
 from calipers.inputs.files.agreement import first_difference
-from calipers.inputs.files.arrays import is_text, spellings, spread, text_array, to_arrow, to_numpy
 from calipers.inputs.files.formats import open_table
 from calipers.inputs.files.layout import Recognises
 from calipers.inputs.files.options import FileOptions, Location

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calipers.errors import InputError, listed, quoted
-from calipers.inputs.files.arrays import matches, nulled, present, to_arrow, to_numpy
+from calipers.inputs.arrow import matches, nulled, present, to_arrow, to_numpy
 from calipers.inputs.files.layout import ROWS_SEARCHED, Recognises, find_totals, header_fit
 from calipers.inputs.files.storage import StoredFile
 from calipers.inputs.files.table import ABOVE_HEADER, EMPTY, Chunk, Use

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import compress
 
 from calipers.errors import InputError, quoted
+from calipers.inputs.arrow import is_text, spellings
 from calipers.inputs.files.agreement import as_key, first_difference
-from calipers.inputs.files.arrays import is_text, spellings
 from calipers.inputs.files.cells import Cells
 from calipers.inputs.files.joins import by_id, by_position
 from calipers.inputs.files.numerals import Notation

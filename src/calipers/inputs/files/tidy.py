@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calipers.errors import InputError, quoted
-from calipers.inputs.files.arrays import first_row, is_text, nulled, spellings, to_numpy
+from calipers.inputs.arrow import first_row, is_text, nulled, spellings, to_numpy
 from calipers.inputs.files.storage import ENCODING_HINT
 from calipers.inputs.files.table import Use
 

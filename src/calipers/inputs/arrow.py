@@ -1,0 +1,79 @@
+"""Between NumPy and Arrow through their buffers, because pyarrow's own conversions import pandas."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.intp]
+
+
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    """Numbers or booleans, with 0 for null."""
+    if pa.types.is_boolean(array.type):
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
+        flags = bits[array.offset : array.offset + len(array)].view(np.bool_)
+        return flags & present(array) if array.null_count else flags
+    if array.null_count:
+        array = pc.coalesce(array, to_arrow(np.zeros(1, np.int8)).cast(array.type)[0])
+    return np.from_dlpack(array)
+
+
+def to_arrow(values: NDArray[Any], missing: Mask | None = None) -> pa.Array:
+    data = _bits(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
+    present = None if missing is None or not missing.any() else _bits(~missing)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [present, data])
+
+
+def text_array(texts: Sequence[str | None]) -> pa.Array:
+    cells = [(text or "").encode(errors="surrogatepass") for text in texts]
+    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+    present = _bits(np.array([text is not None for text in texts], np.bool_))
+    return pa.Array.from_buffers(pa.string(), len(cells), [present, *map(pa.py_buffer, (offsets, b"".join(cells)))])
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def is_text(array: pa.Array) -> bool:
+    return bool(pa.types.is_string(spellings(array).type))
+
+
+def spellings(array: pa.Array) -> pa.Array:
+    """The values to look at: each distinct one of a coded array, or else all of them."""
+    return array.dictionary if pa.types.is_dictionary(array.type) else array
+
+
+def spread(values: pa.Array, array: pa.Array) -> pa.Array:
+    """One value for each row of `array`, from one for each of its `spellings`."""
+    return values.take(array.indices) if pa.types.is_dictionary(array.type) else values
+
+
+def first_row(flagged: Mask, array: pa.Array) -> int | None:
+    """The first row of `array` whose spelling is flagged."""
+    if not flagged.any():
+        return None
+    rows = to_numpy(spread(to_arrow(flagged), array))
+    return int(rows.argmax()) if rows.any() else None
+
+
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    """Whether each text fits the pattern from end to end, in any letter case."""
+    return to_numpy(pc.match_substring_regex(texts, f"(?is)^(?:{pattern})$"))
+
+
+def present(array: pa.Array) -> Mask:
+    return to_numpy(array.is_valid())
+
+
+def nulled(array: pa.Array, missing: Mask) -> pa.Array:
+    return pc.if_else(to_arrow(missing), pa.nulls(1, array.type)[0], array) if missing.any() else array
+
+
+def _bits(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
