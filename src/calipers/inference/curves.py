@@ -8,6 +8,7 @@ thresholds     With one score a row; highest threshold first, and the first row 
                `gapless` is 1 if no score lies between the rows.
 scores         With one score a row: a histogram with `low`, `high`, `negatives` and `positives`. The bins are even in
                the score; for probabilities of a rare class, in its logit. The outer bins take all that lies beyond.
+decision       With one probability a row: `net_benefit` and `net_benefit_all` at each `probability` of a fixed grid.
 class_curves   With a score for each class: `class`, `fpr`, `recall`, `precision`, highest threshold first, for up to
                MOST_CLASS_CURVES classes with the lowest ROC AUC.
 average_roc    With those, the mean over all classes: `fpr`, `recall`.
@@ -46,6 +47,7 @@ _HISTOGRAM_BINS = 40
 _RELIABILITY_BINS = 10
 _ROUND_PROBABILITIES = np.concatenate([np.arange(1, 10) / 1000, np.arange(1, 100) / 100])
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 101), np.geomspace(1e-5, 0.01, 25)]))
+_RISKS: dict[str | None, Array] = {"proba": _GRID[1:-1], "logits": logit(_GRID[1:-1])}
 
 
 def score_curves(
@@ -64,13 +66,20 @@ def score_curves(
         chosen.append(in_dtype(np.array([threshold]), dtype))
     thresholds = np.unique(np.concatenate(chosen))[::-1]
     edges = _histogram_edges(cells, spec)
-    below, above = (mass[WEIGHT] for mass in cut_at(ranking, np.concatenate([thresholds, edges[1:-1]])))
-    rows = len(thresholds)
-    bins = np.diff(below[:, rows:], axis=1, prepend=0, append=cells.above[:, :1])
+    risks = _RISKS[spec.kind] if spec.probabilistic else _GRID[:0]
+    cuts = np.concatenate([thresholds, in_dtype(risks, dtype), edges[1:-1]])
+    below, above = (mass[WEIGHT] for mass in cut_at(ranking, cuts))
+    rows, both = len(thresholds), len(thresholds) + len(risks)
+    bins = np.diff(below[:, both:], axis=1, prepend=0, append=cells.above[:, :1])
     histogram = {"low": edges[:-1], "high": edges[1:], "negatives": bins[0], "positives": bins[1]}
-    table = threshold_table(thresholds, below[:, :rows], above[:, :rows], spec.kind, options.beta, options.costs)
-    table["gapless"] = np.full(rows, int(complete))
-    return {"thresholds": table, "scores": histogram}
+    whole = threshold_table(
+        np.concatenate([thresholds, risks]), below[:, :both], above[:, :both], spec.kind, options.beta, options.costs
+    )
+    table = {name: column[:rows] for name, column in whole.items()} | {"gapless": np.full(rows, int(complete))}
+    found: dict[str, Columns] = {"thresholds": table, "scores": histogram}
+    if spec.probabilistic:
+        found["decision"] = {name: whole[name][rows:] for name in ("probability", "net_benefit", "net_benefit_all")}
+    return found
 
 
 def _spread_along(cells: Cells, points: int) -> Array:

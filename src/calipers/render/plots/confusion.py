@@ -1,0 +1,56 @@
+"""The confusion matrix, shaded by each true class's shares."""
+
+import numpy as np
+
+from calipers.errors import quoted
+from calipers.render.document import amount
+from calipers.render.plots.cast import Cast
+from calipers.render.plots.chart import MAIN, Chart, Mark, Note, Shapes, boxes
+from calipers.render.plots.scales import categories, short
+from calipers.results.classes import ConfusionMatrix
+from calipers.results.digits import percent
+
+#: Up to this many classes, a cell has room for its share as well as its count.
+_ROOMY = 4
+
+
+def confusion(cast: Cast, *, top: int = 10) -> Chart:
+    if not cast.alone:  # matrices cannot be laid over each other
+        cast = Cast(cast.leaders[:1])
+    matrix = cast.first.confusion
+    assert matrix is not None
+    shown, total = _most_confused(matrix, top), len(matrix.labels)
+    support = np.bincount(matrix.truth, matrix.counts, total)[shown]
+    counts, names = matrix.to_numpy(shown), [matrix.labels[index] for index in shown]
+    title, caption, columns = "Confusion matrix", "Each cell is shaded by its share of the true class's rows.", names
+    if len(shown) < total:
+        elsewhere = np.bincount(matrix.truth, matrix.counts * ~np.isin(matrix.pred, shown), total)[shown]
+        counts, columns = np.column_stack([counts, elsewhere.astype(counts.dtype)]), [*names, "(other)"]
+        title = f"The {len(shown)} most confused of {total:,} classes"
+    marks: list[Mark] = []
+    for (row, column), count in zip(np.ndindex(counts.shape), counts.ravel().tolist(), strict=True):
+        share = min(count / float(support[row]), 1.0) if count else 0.0
+        # The root keeps a few percent of errors visible beside a full diagonal.
+        strength = 0.1 + 0.9 * share**0.7 if count else 0.03
+        corners = boxes(column - 0.5, column + 0.5, row - 0.5, row + 0.5)
+        marks.append(Shapes(*corners, MAIN, strength=strength, style="tile"))
+        ink = "paper" if strength > 0.72 else "ink"
+        if len(columns) <= _ROOMY:
+            lift = 0.04 * len(shown)
+            marks.append(Note(column, row - lift * 0.7, amount(count), ink, size="large"))
+            marks.append(Note(column, row + lift, percent(share) if support[row] else "no rows", ink))
+        elif count:
+            marks.append(Note(column, row, short(count, 2), ink))
+    mistakes = [f"{quoted(m.truth)} taken for {quoted(m.pred)}: {amount(m.count)}." for m in matrix.top(5)]
+    summary = f"The commonest errors. {' '.join(mistakes)}" if mistakes else "Every prediction is right."
+    x, y = categories("Predicted", columns), categories("Truth", names, downwards=True)
+    return Chart(cast.titled(title), x, y, marks, caption, summary)
+
+
+def _most_confused(matrix: ConfusionMatrix, limit: int) -> list[int]:
+    """Every class, or those of the commonest errors, with each pair side by side."""
+    if len(matrix.labels) <= limit + 1:
+        return list(range(len(matrix.labels)))
+    order = np.lexsort((-matrix.counts, matrix.truth == matrix.pred))[: limit * limit]
+    involved = np.column_stack([matrix.truth[order], matrix.pred[order]]).ravel().tolist()
+    return list(dict.fromkeys(involved))[:limit]

@@ -1,0 +1,197 @@
+"""What the choice of threshold does: the scores on either side of it, the metrics along it, and the net benefit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.formulas import METRICS, find
+from calipers.render.document import amount
+from calipers.render.plots.cast import RARE, Cast, choose, positive_share
+from calipers.render.plots.chart import (
+    ALERT,
+    MAIN,
+    SERIES,
+    Chart,
+    Line,
+    Mark,
+    Note,
+    Shapes,
+    boxes,
+    level_line,
+    upright_line,
+)
+from calipers.render.plots.scales import Scale, round_ticks, shares, shortened, spanning, unit
+from calipers.results.digits import brief, percent
+from calipers.results.plain import Columns
+from calipers.results.report import ReportData
+
+#: Each outcome's name, and the corner of the `scores` figure where it lies.
+OUTCOMES = {
+    "fn": ("False negatives", "nw"),
+    "tp": ("True positives", "ne"),
+    "tn": ("True negatives", "sw"),
+    "fp": ("False positives", "se"),
+}
+_SCORE_NAMES = {"proba": "Predicted probability", "logits": "Logit", "score": "Score"}
+
+
+def score_axis(cast: Cast, label: str | None = None) -> Scale:
+    """The histograms' span and the thresholds, on the scale where the bins are even."""
+    reports, kind = [model.report for model in cast.models], cast.first.kind
+    bins = [report.curves["scores"] for report in reports]
+    widths = [table["high"] - table["low"] for table in bins]
+    logit = kind == "proba" and any(
+        not np.allclose(each, each[0], rtol=1e-6, atol=0) or each.sum() < 0.999 for each in widths
+    )
+    ends = [float(end) for table in bins for end in (table["low"][0], table["high"][-1])]
+    inside = (0.0, 1.0) if kind == "proba" else (-1e299, 1e299)
+    ends += [r.threshold for r in reports if r.threshold is not None and inside[0] < r.threshold < inside[1]]
+    return Scale(label or _SCORE_NAMES[kind or "score"], min(ends), max(ends), "logit" if logit else "linear").padded()
+
+
+def own_row(report: ReportData) -> int | None:
+    """The row of the table of thresholds that has the report's own."""
+    if report.threshold is None:
+        return None
+    stored = report.curves["thresholds"]["threshold"].astype(np.float64).clip(-1e300, 1e300)
+    return int(np.abs(stored - np.clip(report.threshold, -1e300, 1e300)).argmin())
+
+
+def _alike(cast: Cast) -> Cast:
+    """The models whose scores can share an axis with the first one's."""
+    return cast.having(lambda report: report.kind == cast.first.kind)
+
+
+def distributions(cast: Cast) -> Chart:
+    """The positives' histogram above the negatives', each as shares of its own class."""
+    x, marks, tallest = score_axis(cast), list[Mark](), 0.0
+    negative, positive = (shortened(label) for label in cast.first.classes.labels)
+    for model in cast.models:
+        table = model.report.curves["scores"]
+        edges = np.append(table["low"], table["high"][-1]).repeat(2)
+        for column, sign, ink, name in (("positives", 1, MAIN, positive), ("negatives", -1, "muted", negative)):
+            heights = table[column] / (table[column].sum() or 1)
+            outline, tallest = np.pad(sign * heights.repeat(2), 1), max(tallest, float(heights.max()))
+            if cast.alone:
+                marks.append(Shapes([edges], [outline], ink, f"Truly {name}", 0.75))
+            else:
+                marks.append(Line(edges, outline, model.ink, model.label * (sign > 0), "thin"))
+    reach = tallest * 1.3
+    ticks = [(value, percent(round(abs(value), 6))) for value, _ in round_ticks(-reach, reach, 6) if abs(value) <= 1]
+    y = Scale("Share of the class", -reach, reach, named=ticks)
+    marks.append(level_line(x, 0, style="thin"))
+    caption = f"Rows that are truly {positive} stand above the line, and those that are truly {negative} hang below it."
+    peaks = (
+        f"{model.label}: the commonest score is near {_peak(model.report, 'positives')} for {positive} "
+        f"and {_peak(model.report, 'negatives')} for {negative}."
+        for model in cast.models
+    )
+    return Chart(cast.titled("Scores by class"), x, y, marks, caption, " ".join(peaks))
+
+
+def _peak(report: ReportData, column: str) -> str:
+    table = report.curves["scores"]
+    fullest = table[column].argmax()
+    return brief(float(table["low"][fullest] + table["high"][fullest]) / 2, 2)
+
+
+def scores(cast: Cast) -> Chart:
+    cast = _alike(cast)
+    chart, row = distributions(cast), own_row(cast.first)
+    x, y, threshold = chart.x, chart.y, cast.first.threshold
+    if not cast.alone or threshold is None or row is None:
+        return replace(chart, marks=[*chart.marks, *_threshold_lines(cast, x, y)])
+    at, table = float(x.clamp(threshold)), cast.first.curves["thresholds"]
+    errors = Shapes(*boxes([x.low, at], [at, x.high], [0, y.low], [y.high, 0]), ALERT, "Errors", 0.12)
+    counts = [
+        Note(
+            x.low if corner[1] == "w" else x.high,
+            y.high if corner[0] == "n" else y.low,
+            f"{name} {amount(table[outcome][row].item())}",
+            "ink",
+            corner,
+        )
+        for outcome, (name, corner) in OUTCOMES.items()
+    ]
+    return replace(chart, marks=[errors, *chart.marks, *_threshold_lines(cast, x, y), *counts])
+
+
+def _threshold_lines(cast: Cast, x: Scale, y: Scale) -> Iterator[Line]:
+    shared = len({model.report.threshold for model in cast.models}) == 1
+    for model in cast.models[: 1 if shared else None]:
+        if (threshold := model.report.threshold) is not None:
+            label, ink = (f"Threshold {brief(threshold, 4)}", "ink") if shared else ("", model.ink)
+            yield upright_line(float(x.clamp(threshold)), y, label, ink)
+
+
+def thresholds(cast: Cast, *, metric: str | None = None) -> Chart:
+    cast = _alike(cast)
+    x, report = score_axis(cast, "Threshold"), cast.first
+    table, right = report.curves["thresholds"], None
+    if metric is None and cast.alone:
+        names, y = ["precision", "recall", "f1"], unit("Rate")
+        marks: list[Mark] = [
+            _along(x, table, table[name], ink, METRICS[name].title)
+            for name, ink in zip(names, (SERIES[0], SERIES[2], SERIES[3]), strict=True)
+        ]
+        if "cost" in table:
+            top = _highest_cost(table)
+            right = Scale(METRICS["cost"].title, y.low * top, y.high * top)
+            marks.append(_along(x, table, table["cost"] / top, ALERT, "Cost (right axis)"))
+        name, title = "cost" if right else "f1", "Metrics by threshold"
+    else:
+        name = find(metric).name if metric else "cost" if "cost" in table else "f1"
+        choose("metric by threshold", name, {key: None for key in table if key in METRICS})
+        title = METRICS[name].title
+        y = spanning(title, [0, _highest_cost(table)]) if name == "cost" else unit(title)
+        tables = [model.report.curves["thresholds"] for model in cast.models]
+        marks = [_along(x, t, t[name], m.ink, m.label) for m, t in zip(cast.models, tables, strict=True)]
+        title += " by threshold"
+    marks += _threshold_lines(cast, x, y)
+    caption = "A row is flagged when its score reaches the threshold. Raising it trades recall for precision."
+    summary = " ".join(f"{model.label}: {_best(model.report.curves['thresholds'], name)}." for model in cast.models)
+    return Chart(cast.titled(title), x, y, marks, caption, summary, right)
+
+
+def _highest_cost(table: Columns) -> float:
+    """Far above the cheaper of flagging nothing and flagging everything, a cost is of no interest."""
+    return float(min(table["cost"].max(), 2 * min(table["cost"][0], table["cost"][-1])) or table["cost"].max() or 1)
+
+
+def _along(x: Scale, table: Columns, values: Array, ink: str, label: str) -> Line:
+    at = table["threshold"]
+    if table["gapless"][0]:  # a value holds from its own threshold down to the next score
+        at, values = np.append(at, x.low).repeat(2)[1:-1], values.repeat(2)
+    shown = (at >= x.at(-0.2)) & (at <= x.at(1.2))
+    shown = np.convolve(shown, [1, 1, 1])[1:-1] > 0
+    return Line(np.clip(at[shown], -1e299, 1e299), values[shown], ink, label)
+
+
+def _best(table: Columns, name: str) -> str:
+    row = int(np.nan_to_num(-METRICS[name].direction * table[name], nan=np.inf).argmin())
+    return f"{METRICS[name].title} is best, {brief(table[name][row])}, near {brief(table['threshold'][row])}"
+
+
+def decision(cast: Cast, *, log: bool | None = None) -> Chart:
+    share, tables = positive_share(cast.first), [model.report.curves["decision"] for model in cast.models]
+    chances = tables[0]["probability"]
+    x = shares("Risk at which you would act", [chances], share < RARE if log is None else log, share / 10)
+    y = Scale("Net benefit", -0.15 * share, 1.05 * share)
+    marks: list[Mark] = []
+    said = []
+    for model, table in zip(cast.models, tables, strict=True):
+        marks.append(Line(chances, table["net_benefit"], model.ink, model.label))
+        ahead = chances[table["net_benefit"] > np.maximum(table["net_benefit_all"], 0) + 1e-12]
+        span = (
+            f"at risks as low as {brief(ahead.min(), 2)} and as high as {brief(ahead.max(), 2)}" if len(ahead) else ""
+        )
+        said.append(f"{model.label} beats acting on all and on none {span or 'at no risk'}.")
+    marks.append(Line(chances, tables[0]["net_benefit_all"], "muted", "Act on all", "dashed"))
+    marks.append(level_line(x, 0, "Act on none", "dotted"))
+    caption = (
+        "True positives per row, less false ones weighted by the odds of the risk. "
+        "A model is worth using where it lies above both grey lines."
+    )
+    return Chart(cast.titled("Decision curve"), x, y, marks, caption, " ".join(said))

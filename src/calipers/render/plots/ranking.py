@@ -1,0 +1,149 @@
+"""How well scores put the positives first: the ROC, precision-recall and gain curves."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.render.document import level_text
+from calipers.render.plots.cast import RARE, Cast, positive_share
+from calipers.render.plots.chart import SERIES, Chart, Dots, Line, Mark, Whiskers, diagonal, level_line
+from calipers.render.plots.scales import shares, shortened, unit
+from calipers.results.digits import brief, percent, value_text, with_interval
+from calipers.results.estimates import Estimate
+from calipers.results.report import ReportData
+
+_WORST_CLASSES = 4
+
+
+@dataclass(frozen=True)
+class _Plane:
+    """The two rates that a curve relates, and the metric that is the area under it."""
+
+    x: str
+    y: str
+    area: str
+    abbreviation: str
+    average: str  #: the table of the classes' mean curve
+
+    def line(self, x: Array, y: Array, ink: str, label: str, style: str = "solid", exact: bool = False) -> Line:
+        if self.y != "precision":
+            return Line(np.append(0, x), np.append(0, y), ink, label, style)
+        x, y = x[y == y], y[y == y]
+        if exact:  # average precision is the area under these steps; straight lines between them would flatter
+            x, y = np.append(0, x).repeat(2)[1:-1], y.repeat(2)
+        return Line(x, y, ink, label, style)
+
+    def point(self, metrics: Mapping[str, Estimate], ink: str, label: str = "") -> Iterator[Mark]:
+        """Where the predicted labels stand, with the interval of each rate."""
+        if self.x in metrics and self.y in metrics:
+            x, y = metrics[self.x], metrics[self.y]
+            yield Whiskers([[x.low, x.high], [x.value] * 2], [[y.value] * 2, [y.low, y.high]], ink)
+            yield Dots([x.value], [y.value], ink, label)
+
+
+_ROC = _Plane("fpr", "recall", "roc_auc", "AUC", "average_roc")
+_PR = _Plane("recall", "precision", "average_precision", "AP", "average_pr")
+
+
+def roc(cast: Cast, *, log: bool | None = None) -> Chart:
+    marks = _curves(cast, _ROC)
+    rarest = _positive_share(cast.first)
+    log = rarest < RARE and "thresholds" in cast.first.curves if log is None else log
+    x = shares("False positive rate", _along(marks, "x"), log, rarest / 100)
+    caption = "The positives found against the false alarms raised, as the threshold falls. Higher is better."
+    marks.append(diagonal(x, "Guessing", (0, 1)))
+    y = unit("Recall (true positive rate)")
+    return Chart(cast.titled("ROC curve"), x, y, marks, caption + _about_points(cast, marks), _areas(cast, _ROC))
+
+
+def pr(cast: Cast, *, log: bool | None = None) -> Chart:
+    marks, share = _curves(cast, _PR), _positive_share(cast.first)
+    if log is None:
+        log = share < RARE and all(model.report[_PR.area].value < 0.15 for model in cast.models)
+    x, y = unit("Recall"), shares("Precision", [np.array([share / 2])], log, 1e-9)
+    caption = "How many flagged rows are truly positive, as more of the positives are found. Higher is better."
+    marks.append(level_line(x, share, f"Guessing, {brief(share, 2)}"))
+    title = cast.titled("Precision and recall")
+    return Chart(title, x, y, marks, caption + _about_points(cast, marks), _areas(cast, _PR))
+
+
+def gain(cast: Cast, *, log: bool | None = None) -> Chart:
+    share, tables = positive_share(cast.first), [model.report.curves["thresholds"] for model in cast.models]
+    log = share < RARE if log is None else log
+    x = shares("Share of rows flagged", [table["flagged"] for table in tables], log, share / 30)
+    along = np.union1d(x.at(np.linspace(0, 1, 80)).clip(0, 1), [share])
+    marks: list[Mark] = []
+    said = []
+    for model, table in zip(cast.models, tables, strict=True):
+        # Tied scores are flagged in no particular order, which is a straight line only on a linear axis.
+        flagged = np.union1d(table["flagged"], along)
+        marks.append(Line(flagged, np.interp(flagged, table["flagged"], table["recall"]), model.ink, model.label))
+        row = int(np.abs(table["flagged"][1:] - 0.1).argmin()) + 1
+        said.append(
+            f"{model.label}: the top {percent(table['flagged'][row])} of rows hold "
+            f"{percent(table['recall'][row])} of the positives."
+        )
+    marks += [Line(along, np.minimum(along / share, 1), "muted", "Perfect", "dotted"), diagonal(x, "Guessing", (0, 1))]
+    caption = "The positives that you reach by reviewing rows from the highest score down."
+    return Chart(cast.titled("Cumulative gain"), x, unit("Share of positives found"), marks, caption, " ".join(said))
+
+
+def _positive_share(report: ReportData) -> float:
+    """With several classes, the mean over them."""
+    return positive_share(report) if "thresholds" in report.curves else report[_PR.area].baseline
+
+
+def _along(marks: list[Mark], axis: str) -> list[Array]:
+    return [np.asarray(getattr(mark, axis), np.float64) for mark in marks]
+
+
+def _curves(cast: Cast, plane: _Plane) -> list[Mark]:
+    if cast.alone and "class_curves" in cast.first.curves:
+        return list(_class_curves(cast.first, plane))
+    lines: list[Mark] = []
+    points: list[Mark] = []
+    for model in cast.models:
+        report, label = model.report, model.scored(plane.area, plane.abbreviation)
+        table = report.curves.get("thresholds") or report.curves[plane.average]
+        exact = "gapless" in table and bool(table["gapless"][0])
+        lines.append(plane.line(table[plane.x], table[plane.y], model.ink, label, exact=exact))
+        at = "Predicted labels" if report.threshold is None else f"Threshold {brief(report.threshold, 4)}"
+        points += plane.point(report.metrics, "ink", at) if cast.alone else plane.point(report.metrics, model.ink)
+    return lines + points
+
+
+def _class_curves(report: ReportData, plane: _Plane) -> Iterator[Mark]:
+    """Each class if there are colours enough; else their mean and the worst few."""
+    table, classes = report.curves["class_curves"], report.classes
+    stored = np.unique(table["class"])
+    few = len(classes) <= len(SERIES)
+    shown = stored if few else stored[classes.metrics["roc_auc"].value[stored].argsort(kind="stable")[:_WORST_CLASSES]]
+    for index, ink in zip(shown.tolist(), SERIES, strict=False):
+        rows, entry = table["class"] == index, classes.at(index)
+        label = f"{shortened(entry.label)}, {plane.abbreviation} {value_text(entry[plane.area])}"
+        yield plane.line(table[plane.x][rows], table[plane.y][rows], ink, label, "solid" if few else "thin")
+        if few:
+            yield from plane.point(entry, ink)
+    if not few:
+        mean = report.curves[plane.average]
+        label = f"Mean of {len(classes):,}, {plane.abbreviation} {value_text(report[plane.area])}"
+        yield plane.line(mean[plane.x], mean[plane.y], "ink", label)
+
+
+def _about_points(cast: Cast, marks: list[Mark]) -> str:
+    text = ""
+    if "class_curves" in cast.first.curves:
+        text = " Each class is set against the rest."
+        if not cast.alone:
+            text += " Each curve is the mean over the classes."
+        elif len(cast.first.classes) > len(SERIES):
+            text += " The coloured curves are the classes with the lowest ROC AUC."
+    if any(isinstance(mark, Dots) for mark in marks):
+        text += f" A dot marks the predicted labels, with {level_text(cast.first.level)}s."
+    return text
+
+
+def _areas(cast: Cast, plane: _Plane) -> str:
+    return " ".join(f"{m.label}: {plane.abbreviation} {with_interval(m.report[plane.area])}." for m in cast.models)

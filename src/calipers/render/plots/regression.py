@@ -1,0 +1,134 @@
+"""Where a regression's errors lie. Every row is in the picture, and the largest errors are drawn one by one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calipers.blocks import Array
+from calipers.errors import InputError
+from calipers.render.plots.cast import Cast, Model, choose, worst_targets
+from calipers.render.plots.chart import ALERT, Chart, Dots, Mark, Shapes, boxes, diagonal, level_line
+from calipers.render.plots.scales import Scale, shortened, spanning
+from calipers.results.digits import brief
+from calipers.results.plain import Columns
+
+_SHADES = 7
+_STRESSED = 10
+#: An axis is compressed when its span is this many times that of the middle nine tenths of the rows.
+_SQUEEZED = 8
+
+
+@dataclass(frozen=True)
+class _Cloud:
+    """One model's rows for one target."""
+
+    model: Model
+    density: Columns
+    points: Columns
+
+    @classmethod
+    def of(cls, model: Model, target: int) -> "_Cloud":
+        tables = (model.report.curves[name] for name in ("density", "points"))
+        return cls(model, *({name: column[t["target"] == target] for name, column in t.items()} for t in tables))
+
+    @property
+    def complete(self) -> bool:
+        """Whether `points` has every row."""
+        return len(self.points["pred"]) >= self.model.report.rows
+
+    def heights(self, residual: bool) -> Array:
+        return self.points["pred"] - self.points["truth"] if residual else self.points["truth"]
+
+    def marks(self, residual: bool, alone: bool) -> Iterator[Mark]:
+        x, y, ink = self.points["pred"], self.heights(residual), self.model.ink
+        if not self.complete:
+            yield from self._shades(residual, alone)
+        if not alone:
+            yield Dots(x, y, ink, self.model.label, "small")
+            return
+        stressed = min(_STRESSED, len(x) // 10) if self.complete else _STRESSED
+        yield Dots(x[stressed:], y[stressed:], ink, "A row" if self.complete else "", "small")
+        label = f"The {stressed} largest errors" if stressed > 1 else "The largest error"
+        yield Dots(x[:stressed], y[:stressed], "ink" if ink == ALERT else ALERT, label, "hollow")
+
+    def _shades(self, residual: bool, alone: bool) -> Iterator[Shapes]:
+        """The cells by the logarithm of their weight. Neighbours of one shade are joined, to keep files small."""
+        order = np.lexsort((self.density["error"], self.density["pred"]))
+        pred, error, width, height, weight = (
+            self.density[name][order] for name in ("pred", "error", "pred_size", "error_size", "weight")
+        )
+        depth = np.log(weight / weight.min())
+        shade = np.minimum(depth / (depth.max() or 1) * _SHADES, _SHADES - 1).astype(int)
+        joined = (pred[1:] == pred[:-1]) & (shade[1:] == shade[:-1]) & (error[1:] == (error + height)[:-1])
+        first, last = np.append(True, ~joined), np.append(~joined, True)
+        x, y = boxes(pred[first], (pred + width)[first], error[first], (error + height)[last])
+        for level in np.unique(shade).tolist():
+            rows, strength = shade[first] == level, 0.22 + 0.78 * level / (_SHADES - 1)
+            label = "All rows, by density" if alone and level == shade.max() else ""
+            up = y[rows] if residual else x[rows] - y[rows]
+            yield Shapes(
+                x[rows], up, self.model.ink, label, strength if alone else strength / 2, "cell" if alone else "wash"
+            )
+
+
+def residuals(cast: Cast, *, target: Any = None, log: bool | None = None) -> Chart:
+    clouds, suffix = _clouds(cast, target)
+    x = _axis("Prediction", clouds, "pred", log)
+    y = _axis("Error: prediction minus truth", clouds, "error", log)
+    marks = [*(mark for cloud in clouds for mark in cloud.marks(True, cast.alone)), level_line(x, 0, "No error")]
+    caption = "A sound model leaves an even band around zero. A curve is a missed pattern, and a fan is uneven noise."
+    return Chart(cast.titled(f"Residuals{suffix}"), x, y, marks, caption, _largest(clouds))
+
+
+def predicted(cast: Cast, *, target: Any = None, log: bool | None = None) -> Chart:
+    clouds, suffix = _clouds(cast, target)
+    x, y = _axis("Prediction", clouds, "pred", log), _axis("Truth", clouds, "truth", log)
+    marks = [*(mark for cloud in clouds for mark in cloud.marks(False, cast.alone)), diagonal(x, "No error")]
+    caption = "Rows on the dashed line are predicted exactly. No row is left out, however far off it is."
+    return Chart(cast.titled(f"Truth against prediction{suffix}"), x, y, marks, caption, _largest(clouds))
+
+
+def _clouds(cast: Cast, target: Any) -> tuple[list[_Cloud], str]:
+    """Each model's rows for the target, by default the worst, and the words that name it in a title."""
+    targets = cast.first.targets
+    if not targets:
+        if target is not None:
+            raise InputError("`target=` picks one of several targets, and this regression has one.")
+        return [_Cloud.of(model, 0) for model in cast.models], ""
+    label = (worst_targets(cast.first, 1)[0] if target is None else choose("target", target, targets)).label
+    return [_Cloud.of(model, list(targets).index(label)) for model in cast.models], f", target {shortened(label)}"
+
+
+def _axis(label: str, clouds: list[_Cloud], quantity: str, compress: bool | None) -> Scale:
+    """An axis that holds every row, with its tails compressed if a few rows would squeeze the others together."""
+    middles, weights, ends = [], [], [np.zeros(int(quantity == "error"))]
+    for cloud in clouds:
+        cells = cloud.density
+        pred, error = (np.array([cells[name], cells[name] + cells[f"{name}_size"]]) for name in ("pred", "error"))
+        sides = {"pred": pred, "error": error, "truth": pred - error[::-1]}[quantity]
+        ends.append(cloud.points["pred"] if quantity == "pred" else cloud.heights(quantity == "error"))
+        ends += [] if cloud.complete else [sides.ravel()]
+        middles.append(sides.mean(axis=0))
+        weights.append(cells["weight"])
+    values, everything = np.concatenate(middles), np.concatenate(ends)
+    order = values.argsort(kind="stable")
+    reached = np.concatenate(weights)[order].cumsum()
+    low, middle, high = values[order][reached.searchsorted(reached[-1] * np.array([0.05, 0.5, 0.95]))].tolist()
+    linear = spanning(label, everything)
+    span = linear.high - linear.low
+    if high - low <= span * 1e-7 or not (span > _SQUEEZED * (high - low) if compress is None else compress):
+        return linear
+    centre = 0.0 if quantity == "error" else middle
+    return Scale(label, float(everything.min()), float(everything.max()), "asinh", centre, (high - low) / 2).padded(
+        0.04
+    )
+
+
+def _largest(clouds: list[_Cloud]) -> str:
+    def rows(points: Columns) -> str:
+        pairs = zip(points["pred"][:3].tolist(), points["truth"][:3].tolist(), strict=True)
+        return "; ".join(f"{brief(pred, 4)} for a truth of {brief(truth, 4)}" for pred, truth in pairs)
+
+    return " ".join(f"{cloud.model.label}: the worst predictions are {rows(cloud.points)}." for cloud in clouds)

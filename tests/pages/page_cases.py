@@ -1,0 +1,106 @@
+"""Synthetic results that the figures and the page must show well."""
+
+from functools import cache
+
+import numpy as np
+
+import calipers as cp
+
+AWKWARD = ["</script><script>alert(1)</script>", "$5_to_$9", "猫と犬", "_hidden", "$\\frac{$", "שלום", '"><img src=x>']
+
+
+def sigmoid(logits):
+    return 1 / (1 + np.exp(-logits))
+
+
+def softmax(logits):
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def fraud_rows(rows=200_000):
+    """Half a percent are fraud. The model is overconfident, and weak in Brazil."""
+    rng = np.random.default_rng(1)
+    countries = ["United States", "Germany", "United Kingdom", "France", "Brazil", "India", "Japan", "Mexico"]
+    country = rng.choice(countries, rows, p=[0.3, 0.15, 0.13, 0.1, 0.12, 0.1, 0.06, 0.04])
+    channel = rng.choice(["web", "app", "in store", "phone"], rows, p=[0.45, 0.35, 0.15, 0.05])
+    is_fraud = rng.random(rows) < 0.005
+    signal = rng.normal(size=rows) + is_fraud * np.where(country == "Brazil", 1.5, 2.8)
+    chances = sigmoid(3.2 * signal - 9.8)
+    return np.where(is_fraud, "fraud", "genuine"), chances, {"country": country, "channel": channel}
+
+
+@cache
+def fraud():
+    truth, chances, by = fraud_rows()
+    return cp.evaluate(truth, proba=chances, positive="fraud", costs={"fn": 50, "fp": 1}, by=by)
+
+
+@cache
+def many_classes():
+    rng, rows = np.random.default_rng(2), 9000
+    kinds = ["terrier", "spaniel", "hound", "retriever", "setter", "collie", "mastiff", "sheepdog", "poodle", "corgi"]
+    places = ["Irish", "Welsh", "Tibetan", "Norfolk", "Boston", "Afghan", "Border", "Sussex", "Cairn", "Skye", "Swiss", "Ibizan"]  # fmt: skip
+    names = [f"{place} {kind}" for kind in kinds for place in places]
+    truth = rng.integers(0, 120, rows)
+    logits = rng.normal(size=(rows, 120))
+    logits[np.arange(rows), truth] += rng.uniform(2.2, 5.5, 120)[truth]
+    logits[np.arange(rows), truth ^ 1] += rng.uniform(0, 2.8, 120)[truth]
+    return cp.evaluate(np.array(names)[truth], proba=softmax(2 * logits), classes=names)
+
+
+@cache
+def multilabel():
+    rng, names = np.random.default_rng(3), ["politics", "sport", "science", "health", "travel"]
+    shares, skill = np.array([0.3, 0.2, 0.1, 0.06, 0.03]), np.array([2.2, 3.0, 1.8, 1.4, 1.0])
+    truth = rng.random((5000, 5)) < shares
+    logits = skill * (rng.normal(size=truth.shape) + skill * truth) - skill**2 / 2 + np.log(shares / (1 - shares))
+    return cp.evaluate(truth.astype(int), proba=sigmoid(logits), classes=names)
+
+
+@cache
+def outliers():
+    rng, rows = np.random.default_rng(4), 50_000
+    pred = rng.gamma(9, 35, rows)
+    truth = pred + rng.normal(size=rows) * pred * 0.1
+    truth[:3] += [9000, 12000, 7000]
+    return cp.evaluate(truth, pred, by={"region": rng.choice(["north", "south", "east", "west", "centre"], rows)})
+
+
+@cache
+def three_models():
+    rng, rows = np.random.default_rng(5), 6000
+    truth, shared = rng.random(rows) < 0.2, rng.normal(size=rows)
+    models = {
+        name: sigmoid(skill * (0.9 * shared + 0.44 * rng.normal(size=rows) + skill * truth) - skill**2 / 2 - 1.39)
+        for name, skill in (("logistic", 1.3), ("forest", 1.6), ("boosted", 1.64))
+    }
+    return cp.compare(truth.astype(int), proba=models, by={"plan": rng.choice(["free", "basic", "pro", "team"], rows)})
+
+
+@cache
+def awkward_classes():
+    rng, labels = np.random.default_rng(6), np.array([*AWKWARD, "long " * 60])
+    truth = rng.integers(0, len(labels), 400)
+    chances = softmax(rng.normal(size=(400, len(labels))) + 2 * np.eye(len(labels))[truth])
+    return cp.evaluate(labels[truth], proba=chances, classes=list(labels), by={AWKWARD[0]: rng.choice(labels, 400)})
+
+
+@cache
+def awkward_binary():
+    rng = np.random.default_rng(7)
+    truth = rng.random(300) < 0.4
+    chances = sigmoid(rng.normal(size=300) + 2 * truth - 1)
+    return cp.evaluate(np.where(truth, *AWKWARD[:2]), proba=chances, positive=AWKWARD[0])
+
+
+@cache
+def awkward_models():
+    rng = np.random.default_rng(8)
+    truth = rng.normal(size=300)
+    models = {name: truth + rng.normal(size=300) for name in [*AWKWARD[:5], "../../up", "x" * 300]}
+    return cp.compare(truth, models, by={"../a/b": rng.choice(AWKWARD, 300)})
+
+
+FIVE = [fraud, many_classes, multilabel, outliers, three_models]
+AWKWARD_CASES = [awkward_classes, awkward_binary, awkward_models]
