@@ -33,7 +33,7 @@ CASES = {
     "two targets": lambda rng, rows: {
         key: np.column_stack(pair)
         for key, *pair in zip(
-            ("truth", "pred"), *(populations.skewed(rng, rows).values() for _ in range(2)), strict=True
+            ("truth", "pred"), *(populations.regression(rng, rows).values() for _ in range(2)), strict=True
         )
     },
 }

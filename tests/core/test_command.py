@@ -52,7 +52,7 @@ def test_flags_are_the_python_arguments(predictions, tmp_path):
     [
         (["report", "--require", "roc_auc>=0.6"], 0),
         (["report", "--require", "roc_auc>=0.6", "--require", "recall>=0.999"], 1),
-        (["report", "--require", "accuracy>=0.85"], 3),
+        (["report", "--require", "accuracy>=0.88"], 3),
         (["compare", "--proba", "old", "--proba", "proba", "--margin", "roc_auc=0.001"], 0),
         (["compare", "--proba", "proba", "--proba", "old", "--margin", "roc_auc=0.001"], 1),
     ],

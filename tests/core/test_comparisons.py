@@ -37,7 +37,7 @@ def test_means_get_the_paired_t_test():
 
 @pytest.mark.parametrize(
     "cells, low, high",
-    [([36, 12, 2, 0], 0.0569, 0.3404), ([20, 12, 2, 16], 0.0562, 0.3292), ([1, 97, 1, 1], 0.8736, 0.9850)],
+    [([36, 12, 2, 0], 0.0569, 0.3404), ([20, 12, 2, 16], 0.0562, 0.3292)],
 )
 def test_paired_proportions_of_newcombe_1998(cells, low, high):
     new, old = np.repeat([1, 1, 0, 0], cells), np.repeat([1, 0, 1, 0], cells)

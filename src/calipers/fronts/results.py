@@ -70,7 +70,7 @@ class Shown:
         """Draw one figure, on `ax` or on a new one."""
         from calipers.render.plots import plot
 
-        return plot(self, kind, ax, **options)
+        return plot(self, kind, ax, **options)  # type: ignore[arg-type]
 
     def save(self, path: PathLike) -> None:
         """Write .html, .json, .md or .txt, by the name's ending. A failure leaves an earlier file as it was."""

@@ -28,7 +28,7 @@ class Dependence:
         if plan and sums and sums.pairs is not None:
             self._pairs = dict(zip(plan.pairs, sums.pairs.tolist(), strict=True))
         if plan and sums and sums.influence is not None:
-            self._weights, squares, *columns = np.ascontiguousarray(sums.influence.T)
+            self._weights, squares, *columns = sums.influence
             self._columns = dict(zip(plan.tracks, columns, strict=True))
             self.worst_inflation = float((self._weights**2).sum() / squares.sum())
 

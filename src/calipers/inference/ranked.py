@@ -65,11 +65,9 @@ class RankedStatistic:
     def among(self, mean: float) -> Statistic:
         """Its part in a mean by class size, which each of its rows also moves by making the class larger."""
         pull = (self.result.value - mean) / self.support
-        table = (self._table + np.array([[0], [pull]])).ravel()
-        variance = self.statistic.variance + pull**2 * float(self._cells.square[1].sum())
-        return replace(
-            self.statistic, variance=variance, influence=partial(_cell_influence, table, self._cells, self._column)
-        )
+        table = self._table + np.array([[0], [pull]])
+        influence = partial(_cell_influence, table.ravel(), self._cells, self._column)
+        return replace(self.statistic, variance=float((table**2 * self._cells.square).sum()), influence=influence)
 
 
 def locate_rows(cells: Cells, column: int, view: View) -> Array:

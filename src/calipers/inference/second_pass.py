@@ -4,7 +4,7 @@ The first pass gives each metric's influence function. Here it is applied to eve
 subtracted between models. Like a summary, the result is built block by block and merged.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -19,7 +19,7 @@ from calipers.inputs.batch import Batch, Field
 from calipers.inputs.labels import Coded, code_numbers
 from calipers.inputs.rows import Rows, rows_of
 from calipers.inputs.spec import Spec
-from calipers.sorting import groups, run_starts, sort_with_order, sum_by_key, take
+from calipers.sorting import groups, run_starts, sort_with_order, take
 from calipers.summaries.cells import Cells
 from calipers.summaries.confusion import as_mass, row_masses
 from calipers.summaries.sample import hash_rows, mixed
@@ -30,6 +30,8 @@ from calipers.summaries.view import View
 GroupName: TypeAlias = tuple[str, Key] | None
 #: A model and one of its statistics.
 Track: TypeAlias = tuple[str, Address]
+#: For each class that occurs or is predicted in a cluster: the cluster's hash, the class, and its TP, FP and FN.
+ClassCounts: TypeAlias = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +40,10 @@ class Sums:
 
     #: With independent rows: each pair's summed squared difference of influence values.
     pairs: Array | None = None
-    #: With clusters: their hashes; and for each its weight, its squared weights, and each track's summed influence.
+    #: With clusters: their hashes in order, and rows of their weights, squared weights and each track's influence.
     clusters: Array | None = None
     influence: Array | None = None
-    #: Model -> hashes of cluster and class, then the cluster, the class, and TP, FP and FN of each such pair.
-    class_counts: Mapping[str, tuple[Array, Array, Array]] = field(default_factory=dict)
+    class_counts: Mapping[str, ClassCounts] = field(default_factory=dict)
     #: Model -> the rows of each fold in each cell of its ranking.
     folds: Mapping[str, Array] = field(default_factory=dict)
 
@@ -51,23 +52,24 @@ class Sums:
         first = parts[0]
         if len(parts) == 1:
             return first
-        if first.pairs is not None:
+        if first.influence is None:
             return cls(np.sum([part.pairs for part in parts], axis=0))  # type: ignore[arg-type]
-        clusters, (influence,) = sum_by_key(
-            np.concatenate([part.clusters for part in parts]),
-            [np.concatenate([part.influence for part in parts])],
-        )
-        class_counts = {
-            name: _by_cluster_and_class(
-                *map(np.concatenate, zip(*(part.class_counts[name] for part in parts), strict=True))
-            )
-            for name in first.class_counts
-        }
+        hashes = [part.clusters for part in parts if part.clusters is not None]
+        clusters = np.unique(np.concatenate(hashes))
+        influence = np.zeros((len(first.influence), len(clusters)))
+        for part, own in zip(parts, hashes, strict=True):
+            places = clusters.searchsorted(own)
+            for total, sums in zip(influence, part.influence, strict=True):  # type: ignore[arg-type]
+                total[places] += sums
+        class_counts = {name: _joined([part.class_counts[name] for part in parts]) for name in first.class_counts}
         folds = {name: sum(part.folds[name] for part in parts) for name in first.folds}
         return cls(None, clusters, influence, class_counts, folds)  # type: ignore[arg-type]
 
 
-def _by_cluster_and_class(clusters: Array, classes: Array, counts: Array) -> tuple[Array, Array, Array]:
+def _joined(parts: Sequence[ClassCounts]) -> ClassCounts:
+    if len(parts) == 1:
+        return parts[0]
+    clusters, classes, counts = map(np.concatenate, zip(*parts, strict=True))
     keys, order = sort_with_order(clusters + classes.astype(np.uint64))
     starts = run_starts(keys)
     sums = np.add.reduceat(take(counts, order), starts) if len(starts) else counts
@@ -107,11 +109,13 @@ class GroupPlan:
         """With clusters, the rows come in order of their cluster's hash."""
         first = next(iter(rows.values()))
 
-        def scan(block: slice) -> Sums:
-            views = {name: View(rows[name][block], specs[name], self.thresholds[name]) for name in rows}
-            return self._paired(views) if clusters is None else self._clustered(views, clusters[block])
+        def views(block: slice) -> dict[str, View]:
+            return {name: View(rows[name][block], specs[name], self.thresholds[name]) for name in rows}
 
-        return Sums.merge(map_blocks(scan, len(first), max(2, first.width // 8)))
+        width = max(2, first.width // 8)
+        if clusters is not None:
+            return self._clustered(views, first, clusters, width)
+        return Sums.merge(map_blocks(lambda block: self._paired(views(block)), len(first), width))
 
     def _paired(self, views: Mapping[str, View]) -> Sums:
         view = next(iter(views.values()))
@@ -124,26 +128,45 @@ class GroupPlan:
             sums[index] = np.einsum("r,r->", gaps, gaps if squares is None else gaps * squares)
         return Sums(sums)
 
-    def _clustered(self, views: Mapping[str, View], clusters: Array) -> Sums:
-        view = next(iter(views.values()))
-        mass, starts = view.rows.mass, run_starts(clusters)
-        weights = np.ones(len(clusters)) if mass is None else mass
-        sums = np.empty((2 + len(self.tracks), len(starts)))
-        sums[0], sums[1] = np.add.reduceat(weights, starts), np.add.reduceat(squared_weights(view), starts)
-        for out, ((name, _), influence) in zip(sums[2:], self.tracks.items(), strict=True):
-            pulls = influence(views[name])
-            np.add.reduceat(pulls if mass is None else pulls * mass, starts, out=out)
-        class_counts = {name: _class_counts(views[name], clusters, starts, weights) for name in self.with_classes}
+    def _clustered(
+        self, views_of: Callable[[slice], Mapping[str, View]], rows: Rows, clusters: Array, width: int
+    ) -> Sums:
+        starts = run_starts(clusters)
+        influence = np.empty((2 + len(self.tracks), len(starts)))
+        fold_places = {name: np.empty(len(rows), np.int32) for name in self.fold_cells}
+
+        def scan(block: slice) -> tuple[int, Array, list[ClassCounts]]:
+            views, own = views_of(block), clusters[block]
+            view = next(iter(views.values()))
+            mass, local = view.rows.mass, run_starts(own)
+            weights = np.ones(len(own)) if mass is None else mass
+            sums = np.empty((len(influence), len(local)))
+            sums[0], sums[1] = np.add.reduceat(weights, local), np.add.reduceat(squared_weights(view), local)
+            for out, ((name, _), pull) in zip(sums[2:], self.tracks.items(), strict=True):
+                np.add.reduceat(pull(views[name]) if mass is None else pull(views[name]) * mass, local, out=out)
+            for name, cells in self.fold_cells.items():
+                fold = (own % FOLDS).astype(np.intp)
+                fold_places[name][block] = fold * 2 * len(cells.low) + locate_rows(cells, 0, views[name])
+            # A block writes the clusters that begin in it. What it holds of an earlier one is added afterwards.
+            begin, end = starts.searchsorted([block.start, block.stop]).tolist()
+            carried = len(local) - (end - begin)
+            influence[:, begin:end] = sums[:, carried:]
+            counts = [_class_counts(views[name], own, local, weights) for name in self.with_classes]
+            return begin - 1, sums[:, :carried].sum(axis=1), counts
+
+        scanned = map_blocks(scan, len(rows), width)
+        for cluster, carried, _ in scanned[1:]:
+            influence[:, cluster] += carried
+        counts = {name: _joined([part[2][index] for part in scanned]) for index, name in enumerate(self.with_classes)}
         folds = {}
         for name, cells in self.fold_cells.items():
-            size = 2 * len(cells.low)
-            place = (clusters % FOLDS).astype(np.intp) * size + locate_rows(cells, 0, views[name])
-            masses = row_masses(view.rows.weight, view.rows.count)
-            folds[name] = as_mass([np.bincount(place, m, FOLDS * size) for m in masses]).reshape(3, FOLDS, 2, -1)
-        return Sums(None, clusters[starts], np.ascontiguousarray(sums.T), class_counts, folds)
+            size = FOLDS * 2 * len(cells.low)
+            sums = [np.bincount(fold_places[name], mass, size) for mass in row_masses(rows.weight, rows.count)]
+            folds[name] = as_mass(sums).reshape(3, FOLDS, 2, -1)
+        return Sums(None, clusters[starts], influence, counts, folds)
 
 
-def _class_counts(view: View, clusters: Array, starts: Array, weights: Array) -> tuple[Array, Array, Array]:
+def _class_counts(view: View, clusters: Array, starts: Array, weights: Array) -> ClassCounts:
     truth, pred, classes = view.truth, view.pred, len(view.spec.classes)
     assert pred is not None
     if view.spec.single_label:

@@ -45,20 +45,26 @@ class Study:
             for name, s in self.specs.items()
         }
         self.slices = {column: sliced.final for column, sliced in partition.by.items() if sliced.final}
-        self.analyses: dict[GroupName, dict[str, Analysis]] = {None: self._analyse(partition.whole)}
+        self._groups: dict[GroupName, Group] = {None: partition.whole}
         for column, sliced in partition.by.items():
-            self.analyses |= {(column, key): self._analyse(group) for key, group in sliced.groups.items()}
-        self.dependence = dict.fromkeys(self.analyses, Dependence(options.level))
+            self._groups |= {(column, key): group for key, group in sliced.groups.items()}
+        #: All the rows' analyses. The slices' join them only for a second pass, since thousands take much memory.
+        self.analyses: dict[GroupName, dict[str, Analysis]] = {None: self._analyse(None)}
+        self.dependence = dict.fromkeys(self._groups, Dependence(options.level))
         self._estimates: dict[tuple[GroupName, str], ByMetric[Estimate]] = {}
+        self._evidence: dict[tuple[GroupName, str], tuple[SliceEvidence, Precision]] = {}
 
-    def _analyse(self, group: Group) -> dict[str, Analysis]:
+    def _analyse(self, group: GroupName) -> dict[str, Analysis]:
+        summaries = self._groups[group]
         return {
-            name: Analysis(group[name], spec, self.options, self.thresholds[name]) for name, spec in self.specs.items()
+            name: Analysis(summaries[name], self.specs[name], self.options, self.thresholds[name])
+            for name in self.specs
         }
 
     def revisit(self, pairs: Sequence[Pair], run: Callable[[SecondPass], Mapping[GroupName, Sums]]) -> None:
         """Take the second pass through `run`, if there are clusters or pairs."""
         if self.clustered or pairs:
+            self.analyses = {name: self.analyses.get(name) or self._analyse(name) for name in self._groups}
             plans = {
                 name: GroupPlan.of(group, pairs, self.clustered, name is None) for name, group in self.analyses.items()
             }
@@ -66,16 +72,24 @@ class Study:
             self.dependence = {name: Dependence(self.options.level, plan, sums[name]) for name, plan in plans.items()}
 
     def slice_keys(self, column: str) -> list[Key]:
-        return [key for key in self.slices[column].names if (column, key) in self.analyses]
+        return [key for key in self.slices[column].names if (column, key) in self._groups]
 
     def _estimate(self, group: GroupName, track: Track, statistic: Statistic) -> Estimate:
         return statistic.estimate(METRICS[track[1][0]], self.dependence[group].precision(track, statistic))
 
     def estimates(self, model: str, group: GroupName = None) -> ByMetric[Estimate]:
         if (group, model) not in self._estimates:
-            statistics = self.analyses[group][model].statistics
+            analysis = (self.analyses.get(group) or self._analyse(group))[model]
+            statistics = analysis.statistics
             found = {name: self._estimate(group, (model, (name, None)), s) for name, s in statistics.items()}
             self._estimates[group, model] = ByMetric(found)
+            if group is not None:
+                evidence = slice_evidence(analysis)
+                name = widening_metric(evidence, analysis.spec.task)
+                self._evidence[group, model] = (
+                    evidence,
+                    self.dependence[group].precision((model, (name, None)), statistics[name]),
+                )
         return self._estimates[group, model]
 
     def _cross_fitted(self, model: str) -> ByMetric[Estimate]:
@@ -173,21 +187,15 @@ class Study:
 
     def _slices(self, model: str, column: str) -> ByLabel[Part]:
         parts = (
-            Part(slice_name(key), self.analyses[column, key][model].summary.rows, self.estimates(model, (column, key)))
+            Part(slice_name(key), self._groups[column, key][model].rows, self.estimates(model, (column, key)))
             for key in self.slice_keys(column)
         )
         return ByLabel({part.label: part for part in parts})
 
     def slice_tests(self, model: str) -> list[SliceTest]:
-        by: dict[str, dict[Key, tuple[SliceEvidence, Precision]]] = {}
-        for column in self.slices:
-            by[column] = tested = {}
-            for key in self.slice_keys(column):
-                analysis = self.analyses[column, key][model]
-                evidence = slice_evidence(analysis)
-                name = widening_metric(evidence, analysis.spec.task)
-                tested[key] = (
-                    evidence,
-                    self.dependence[column, key].precision((model, (name, None)), analysis.statistics[name]),
-                )
+        """Each slice against the rest. Call it after `numbers`."""
+        by = {
+            column: {key: self._evidence[(column, key), model] for key in self.slice_keys(column)}
+            for column in self.slices
+        }
         return compare_slices(by) if by else []

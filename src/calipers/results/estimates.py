@@ -26,7 +26,7 @@ class Record(Stored):
         return cls(**{f.name: number(plain[f.name]) if f.type is float else plain[f.name] for f in fields(cls)})  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Estimate(Record):
     """A metric's value, its confidence interval, and what the best constant prediction scores."""
 
@@ -45,7 +45,7 @@ class Estimate(Record):
         return format(self.value, spec) if spec else repr(self)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Difference(Record):
     """A challenger's value minus the reference's, on the same rows."""
 

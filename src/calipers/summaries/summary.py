@@ -12,6 +12,7 @@ from calipers.inputs.rows import Rows
 from calipers.inputs.spec import Spec
 from calipers.summaries.confusion import Confusion, LabelCounts
 from calipers.summaries.label_sets import LabelSets
+from calipers.summaries.merging import merge_rankings
 from calipers.summaries.moments import Moments
 from calipers.summaries.ranking import Ranking
 from calipers.summaries.residuals import PAIRS, residuals
@@ -68,14 +69,9 @@ class Summary:
         moments, tops = zip(*map_blocks(scan, size, 4 if regression else max(2, rows.width // 2)), strict=True)
 
         def rank(field: str, scores: Array, positive: Array | None = None) -> Ranking:
-            return Ranking.build(
-                scores,
-                positive,
-                None if rows.weight is None else mass,
-                rows.count,
-                dropped_bits=grid.get(field, 0),
-                probabilities=field == "top" or spec.kind == "proba",
-            )
+            weight, probabilities = None if rows.weight is None else mass, field == "top" or spec.kind == "proba"
+            exact = Ranking.build(scores, positive, weight, rows.count, probabilities=probabilities)
+            return merge_rankings([exact], grid[field]) if grid.get(field) else exact
 
         parts: dict[str, Any] = {"moments": tuple(map(Moments.merge, zip(*moments, strict=True)))}
         if regression:
@@ -111,7 +107,7 @@ class Summary:
         merged: dict[str, Any] = {}
         for field in RANKED:
             matching = zip(*(getattr(part, field) for part in parts), strict=True)
-            merged[field] = tuple(Ranking.merge(rankings, grid.get(field, 0)) for rankings in matching)
+            merged[field] = tuple(merge_rankings(rankings, grid.get(field, 0)) for rankings in matching)
         if len(parts) == 1:
             return replace(parts[0], **merged)
         for field in ("moments", "scatters"):

@@ -1,0 +1,12 @@
+"""Every benchmark, one after another: python benchmarks/run.py [reports|metrics|large|page|simulation ...]"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = ("reports", "metrics", "large", "page", "simulation")
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SCRIPTS:
+        print(f"# {name}\n", flush=True)
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
