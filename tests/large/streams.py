@@ -3,6 +3,7 @@
 import math
 import pickle
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -110,7 +111,7 @@ CASES = {
 def split(rows, rng, pieces):
     """Uneven batches, among them an empty one and one of a single row."""
     cuts = np.sort([0, 0, 1, *rng.integers(1, len(rows), pieces), len(rows)])
-    return [rows.iloc[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False)]
+    return [rows.iloc[start:stop] for start, stop in pairwise(cuts)]
 
 
 def merged_at_random(evaluators, rng, folder):

@@ -7,6 +7,7 @@ to a grid once they take too many values, and the quantile bins are put together
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -217,7 +218,7 @@ def _bin_names(edges: Array) -> list[str]:
     texts = [np.format_float_positional(edge, decimals, trim="-") for edge in edges]
     return [
         f"< {texts[0]}",
-        *(f"{low} to < {high}" for low, high in zip(texts, texts[1:], strict=False)),
+        *(f"{low} to < {high}" for low, high in pairwise(texts)),
         f">= {texts[-1]}",
     ]
 

@@ -22,7 +22,7 @@ SIGNATURE = b"\x89CALIPERS\r\n\x1a"
 #: The signature, the version, and the description's length. Every version starts so, and ends with its SHA-256.
 _HEAD = struct.Struct(f"<{len(SIGNATURE)}sIQ")
 _CHECKSUM_BYTES = 32
-_DTYPES = {name: np.dtype(f"<{name}") for name in ("b1 u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8").split()}
+_DTYPES = {f"{kind.kind}{kind.itemsize}": kind.newbyteorder("<") for kind in map(np.dtype, "?BHIQbhiqefd")}
 
 
 class _Arrays:

@@ -1,0 +1,91 @@
+"""What every engine must do. A subclass has a `scatter` fixture that turns a pandas frame into the engine's own."""
+
+import importlib.util
+import os
+
+import numpy as np
+import pytest
+from streams import CASES, assert_same, table
+
+import calipers as cp
+
+ROWS = table(1200).drop(columns=["step"])
+PAIR = ROWS[["y", "p", "rival", "w", "country", "age", "customer"]]
+
+
+def require(available, what):
+    """CI has every engine, so there a missing one is a failure."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def require_module(name):
+    require(importlib.util.find_spec(name), name)
+
+
+class EngineChecks:
+    @pytest.mark.parametrize(
+        ("name", "extras"),
+        [
+            ("text labels", {"weight": "w", "by": ["country", "age"]}),
+            ("named classes", {"count": "n", "by": "member"}),
+            ("class probabilities", {"cluster": "customer"}),
+            ("label lists", {}),
+            ("two targets", {"by": "dose", "weight": "w"}),
+        ],
+    )
+    def test_each_task_gives_the_report_of_one_call(self, scatter, name, extras):
+        case = CASES[name]
+        rows = ROWS.sort_values(case.grouped_by)
+        assert_same(case.evaluate(scatter(rows, 5), **extras), case.evaluate(ROWS, **extras))
+
+    @pytest.mark.parametrize("extras", [{"weight": "w"}, {"cluster": "customer", "by": "country", "threshold": "f1"}])
+    def test_a_comparison(self, scatter, extras):
+        found, expected = (cp.compare("y", proba=["p", "rival"], data=d, **extras) for d in (scatter(PAIR, 3), PAIR))
+        assert_same(found, expected)
+
+    def test_columns_are_found_by_their_names_and_by_the_labels(self, scatter):
+        rows = ROWS.filter(regex="^(animal|prob_)").rename(columns={"animal": "y.true"}).sort_values("y.true")
+        assert_same(cp.evaluate(data=scatter(rows, 3)), cp.evaluate(data=rows))
+
+    def test_no_partition_decides_the_task_alone(self, scatter):
+        rows = ROWS[["value_0", "fit_0"]].round()
+        rows.iloc[-1] += 0.5
+        report = cp.evaluate("value_0", "fit_0", data=scatter(rows, 3))
+        assert report.task == "regression"
+        assert_same(report, cp.evaluate("value_0", "fit_0", data=rows))
+
+    @pytest.mark.parametrize(("column", "value"), [("p", np.nan), ("p", 1.5), ("w", -1.0), ("y", 7)])
+    def test_a_bad_row_gives_the_same_error(self, scatter, column, value):
+        rows = PAIR.copy()
+        rows.loc[805, column] = value
+        messages = []
+        for data in (scatter(rows, 3), rows):
+            with pytest.raises(cp.InputError) as caught:
+                cp.evaluate("y", proba="p", weight="w", data=data)
+            messages.append(str(caught.value))
+        assert "row 805 " in messages[1]
+        assert messages[0] == messages[1].replace("row 805 ", "row 5 of partition 2 ")
+
+    def test_missing_rows_can_be_dropped_and_partitions_may_be_empty(self, scatter):
+        rows = PAIR.assign(p=PAIR["p"].mask(PAIR.index < 500))
+        frame = scatter(rows, 3)
+        found, expected = (cp.evaluate("y", proba="p", data=d[d["y"] >= 0], missing="drop") for d in (frame, rows))
+        assert_same(found, expected)
+        with pytest.raises(cp.InputError, match="no rows"):
+            cp.evaluate("y", proba="p", data=frame[frame["y"] < 0])
+
+    def test_an_unknown_column_is_named(self, scatter):
+        with pytest.raises(cp.InputError, match=r'no column "rivel" in the data\. Did you mean "rival"'):
+            cp.evaluate("y", proba="rivel", data=scatter(PAIR, 2))
+
+    def test_the_driver_gets_one_summary_and_no_rows(self, scatter, monkeypatch):
+        from calipers.fronts.engines.scattered import Job
+
+        received, unpack = [], Job.result
+        monkeypatch.setattr(Job, "result", lambda job, state: received.append(len(state)) or unpack(job, state))
+        rows = ROWS[["y", "tied"]].sample(200_000, replace=True, random_state=0)
+        found, expected = (cp.evaluate("y", proba="tied", data=data) for data in (scatter(rows, 20), rows))
+        assert_same(found, expected)
+        assert len(received) == 1
+        assert received[0] < 10_000
