@@ -31,7 +31,7 @@ TARGETS = {
     "log_loss": (20, 2, 3),
     "mean_squared_error": (20, 0.7, 2),
 }
-#: No case is run at a size that would take scikit-learn more seconds than this.
+#: A size is skipped if scikit-learn would need more seconds than this on plain input, or a tenth of it on other kinds.
 MOST_SECONDS = 8
 
 
@@ -302,14 +302,14 @@ def sweep_kind(family, calls, kind, draw, quick, only):
         is_main = kind == "plain" or index == 0
         if only not in " ".join(case) or (quick and not is_main):
             continue
-        allowed = MOST_SECONDS if is_main and not quick else MOST_SECONDS / 4
+        allowed = MOST_SECONDS if kind == "plain" and not quick else MOST_SECONDS / 10
         rows = 100
         while rows and (found := measure(" on ".join(case), name, options, inputs_of(rows), kind == "weights")):
             yield *case, rows, *found
             following = {100: [1_000], 1_000: [100_000, 10_000]}.get(rows, [])
             if rows == 100_000 and is_main and not quick:
                 width = np.prod(np.shape(inputs_of(rows)[1][:1]))
-                following = [size for size in (10_000_000, 1_000_000) if size * width <= 30_000_000]
+                following = [size for size in (10_000_000, 1_000_000) if size * width <= 10_000_000]
             rows = next((size for size in following if found[1] * size / rows <= allowed), None)
 
 
