@@ -40,7 +40,8 @@ def fraud():
 def many_classes():
     rng, rows = np.random.default_rng(2), 9000
     kinds = ["terrier", "spaniel", "hound", "retriever", "setter", "collie", "mastiff", "sheepdog", "poodle", "corgi"]
-    places = ["Irish", "Welsh", "Tibetan", "Norfolk", "Boston", "Afghan", "Border", "Sussex", "Cairn", "Skye", "Swiss", "Ibizan"]  # fmt: skip
+    places = ["Irish", "Welsh", "Tibetan", "Norfolk", "Boston", "Afghan", "Border", "Sussex", "Cairn", "Skye"]
+    places += ["Swiss", "Ibizan"]
     names = [f"{place} {kind}" for kind in kinds for place in places]
     truth = rng.integers(0, 120, rows)
     logits = rng.normal(size=(rows, 120))
@@ -104,3 +105,63 @@ def awkward_models():
 
 FIVE = [fraud, many_classes, multilabel, outliers, three_models]
 AWKWARD_CASES = [awkward_classes, awkward_binary, awkward_models]
+
+
+def _odd_cases():
+    rng = np.random.default_rng(9)
+    truth, noise = (rng.random(200) < 0.4).astype(int), rng.normal(size=200)
+    chances, groups = sigmoid(noise + 2 * truth - 1), rng.integers(0, 3, 200)
+    rare, values, three = (
+        (np.arange(200) < 3).astype(int),
+        rng.normal(size=(200, 5)),
+        softmax(rng.normal(size=(200, 3))),
+    )
+    return {
+        "one row": lambda: cp.evaluate([1], proba=[0.7]),
+        "one class": lambda: cp.evaluate([0] * 20, proba=chances[:20], positive=1, by={"g": groups[:20]}),
+        "one label": lambda: cp.evaluate(["a", "a"], ["a", "a"]),
+        "perfect": lambda: cp.evaluate(truth, proba=truth.astype(float), costs={"fn": 1, "fp": 1}),
+        "rare and hard": lambda: cp.evaluate(rare, proba=rare.astype(float)),
+        "rare and constant": lambda: cp.evaluate(rare, proba=np.full(200, 0.01), costs={"fn": 2, "fp": 1}),
+        "rare and underflowing": lambda: cp.evaluate(rare, proba=sigmoid(noise * 150)),
+        "rare negatives": lambda: cp.evaluate(1 - rare, proba=chances),
+        "constant score": lambda: cp.evaluate(truth, score=np.full(200, 1e15)),
+        "infinite scores": lambda: cp.evaluate(
+            truth, score=np.where(noise > 1, np.inf, np.where(noise < -1, -np.inf, noise))
+        ),
+        "whole scores": lambda: cp.evaluate(truth, score=groups, threshold=7),
+        "half precision": lambda: cp.evaluate(truth, proba=chances.astype(np.float16), threshold=0.3),
+        "logits": lambda: cp.evaluate(truth, logits=noise.astype(np.float32) * 40, threshold="recall>=0.9", beta=2),
+        "labels beside scores": lambda: cp.evaluate(truth, (noise > 0).astype(int), proba=chances),
+        "weights and clusters": lambda: cp.evaluate(
+            truth, proba=chances, weight=rng.random(200), cluster=np.arange(200) // 4, by={"g": groups > 0}, level=0.9
+        ),
+        "no positive": lambda: cp.evaluate(
+            np.array(["cat", "dog"])[truth], proba=np.column_stack([1 - chances, chances])
+        ),
+        "absent class": lambda: cp.evaluate(truth, proba=three, classes=[0, 1, 2]),
+        "one of three classes": lambda: cp.evaluate(truth * 0, proba=three, classes=[0, 1, 2]),
+        "confidence": lambda: cp.evaluate(groups, three.argmax(axis=1), confidence=three.max(axis=1)),
+        "counts": lambda: cp.evaluate_counts([[5 * 10**9, 0], [5, 0]]),
+        "label sets": lambda: cp.evaluate((values > 0).astype(int), (values > 0.3).astype(int), by={"g": groups}),
+        "label scores": lambda: cp.evaluate((values > 0).astype(int), score=values + noise[:, None]),
+        "exact regression": lambda: cp.evaluate(noise, noise),
+        "constant regression": lambda: cp.evaluate(np.full(2000, 2.5), np.full(2000, 2.5)),
+        "one value": lambda: cp.evaluate([1.5], [2.5]),
+        "huge values": lambda: cp.evaluate(noise * 1e60, values[:, 0] * 1e60, task="regression"),
+        "tiny values": lambda: cp.evaluate(noise * 1e-60, values[:, 0] * 1e-60),
+        "far from zero": lambda: cp.evaluate(1e12 + noise, 1e12 + values[:, 0]),
+        "wild prediction": lambda: cp.evaluate(noise, np.append(1e30, noise[1:] + 0.1)),
+        "targets": lambda: cp.evaluate(values, values + noise[:, None] * np.arange(5), by={"g": groups}),
+        "tiny slices": lambda: cp.evaluate(truth[:30], proba=chances[:30], by={"g": np.arange(30) // 3}),
+        "twins": lambda: cp.compare(truth, proba={"a": chances, "b": chances}, by={"g": groups}),
+        "tuned models": lambda: cp.compare(truth, proba={"a": chances, "b": chances**2}, costs={"fn": 5, "fp": 1}),
+        "mixed models": lambda: cp.compare(truth, {"rule": groups % 2}, proba={"p": chances}, logits={"z": noise}),
+        "models of one class": lambda: cp.compare(truth * 0, score={"a": noise, "b": -noise}, positive=1),
+        "models of classes": lambda: cp.compare(groups, proba={"a": three, "b": three[::-1]}),
+        "models of targets": lambda: cp.compare(values, {"a": values + 0.5, "b": values[::-1]}),
+    }
+
+
+#: Small inputs at the edges of what can be drawn, by name.
+ODD = _odd_cases()

@@ -43,9 +43,18 @@ def comparison_outline(comparison: Comparison) -> Outline:
             "differences",
             "Differences",
             f"Each is measured on the same rows, so it can be clear even where the models' own intervals overlap.{cut}",
-            grids=[grid for model in detailed for grid in _differences(comparison, model)],
+            drawings=drawings(exhibit for exhibit in exhibits if exhibit.kind == "differences"),
+            grids=[grid for model in detailed for grid in _differences(comparison, model, model == detailed[0])],
         ),
-        Section("figures", "Figures", drawings=drawings(e for e in exhibits if e.kind != "slices")),
+        Section(
+            "figures", "Figures", drawings=drawings(e for e in exhibits if not e.about and e.kind != "differences")
+        ),
+        Section(
+            "models",
+            "Model by model",
+            f"The best {PANELS} of {len(comparison.models)} models." * (len(comparison.models) > PANELS),
+            drawings=drawings(exhibit for exhibit in exhibits if exhibit.about and exhibit.kind != "slices"),
+        ),
         Section("classes", "Classes" if reference.classes else "Targets", grids=list(_parts(comparison))),
         Section(
             "slices",
@@ -82,8 +91,9 @@ def _leaderboard(comparison: Comparison) -> Grid:
         gauge = Gauge.of(entry, math.nan, span)
         name = Cell(entry.model, ", ".join(about))
         rows.append([name, ranged_cell(entry), Cell(gauge=gauge), Cell(text, key=entry.rank, tone=tone)])
-    own = comparison.models[comparison.reference][primary]
-    caption = f"{METRICS[primary].meaning} Tied means that a paired test cannot tell the model from the best."
+    own, meaning = comparison.models[comparison.reference][primary], METRICS[primary].meaning
+    caption = f"{METRICS[primary].title}: {meaning[0].lower()}{meaning[1:]}"
+    caption += " Tied means that a paired test cannot tell the model from the best."
     if own.baseline == own.baseline:
         caption += f" The best constant prediction scores {beside(own.baseline, own)}."
     if len(shown) < len(comparison.leaderboard):
@@ -105,10 +115,10 @@ def _gap_cells(gap: Difference, among: Sequence[Difference]) -> list[Cell]:
     ]
 
 
-_GAP_HEADER = ["Difference", "", "Verdict", "Adjusted p"]
+_GAP_HEADER = ["Difference", "", "Verdict", "Adjusted\N{NO-BREAK SPACE}p"]
 
 
-def _differences(comparison: Comparison, model: str) -> Iterator[Grid]:
+def _differences(comparison: Comparison, model: str, explained: bool) -> Iterator[Grid]:
     old, new = comparison.models[comparison.reference], comparison.models[model]
 
     def grid(differences: Differences, fair: bool) -> Grid:
@@ -116,17 +126,17 @@ def _differences(comparison: Comparison, model: str) -> Iterator[Grid]:
         names = [name for name in dict.fromkeys([comparison.primary, *key_metrics(new)]) if name in gaps]
         rows = [
             [
-                Cell(METRICS[name].title, METRICS[name].meaning),
-                *(ranged_cell(r.cross_fitted.get(name, r[name]) if fair else r[name]) for r in (old, new)),
+                Cell(METRICS[name].title, METRICS[name].meaning * (explained and not fair)),
                 *_gap_cells(gaps[name], [gaps[name]]),
+                *(ranged_cell(r.cross_fitted.get(name, r[name]) if fair else r[name]) for r in (old, new)),
             ]
             for name in names
         ]
         title = f"{model} against {comparison.reference}" + ", cross-fitted" * fair
         caption = "Each row is judged at a threshold chosen without it, so expect these on new rows. " * fair
         caption += why_undefined([gaps[name] for name in names])
-        header = ["Metric", comparison.reference, model, *_GAP_HEADER]
-        return Grid(title, header, rows, "lrrrglr", caption.strip(), sortable=False)
+        header = ["Metric", *_GAP_HEADER, comparison.reference, model]
+        return Grid(title, header, rows, "lrglrrr", caption.strip(), sortable=False)
 
     yield grid(comparison.differences, False)
     if comparison.cross_fitted:
@@ -163,13 +173,13 @@ def _slices(comparison: Comparison, model: str, column: str, limit: int) -> Grid
     rows = [
         [
             Cell(str(label)),
-            count_cell(new[label].rows),
-            *(ranged_cell(parts[label][name]) for parts in (old, new)),
             *_gap_cells(gap, gaps),
+            *(ranged_cell(parts[label][name]) for parts in (old, new)),
+            count_cell(new[label].rows),
         ]
         for label, gap in zip(labels, gaps, strict=True)
     ]
     cut = of_all(len(labels), len(slices), "slices")
     caption = f"{capitalised(cut)}. " * bool(cut) + why_undefined(gaps)
     title = f"{METRICS[name].title} of {model} against {comparison.reference}, by {column}"
-    return Grid(title, [column, "Rows", comparison.reference, model, *_GAP_HEADER], rows, "lrrrrglr", caption.strip())
+    return Grid(title, [column, *_GAP_HEADER, comparison.reference, model, "Rows"], rows, "lrglrrrr", caption.strip())

@@ -36,15 +36,17 @@ class Explorer:
         own = own_row(report)
         start = int(np.abs(table["flagged"] - positive_share(report)).argmin()) if own is None else own
         texts = {"threshold": _threshold_texts(table["threshold"].tolist())}
-        if report.threshold is not None and (start or report.threshold_rule is None):
+        for row in np.flatnonzero(table["flagged"] == 0).tolist():
+            texts["threshold"][row] = "above all"
+        if report.threshold is not None:
             texts["threshold"][start] = brief(report.threshold, 4)
         texts |= {name: list(map(amount, table[name].tolist())) for name in OUTCOMES}
         texts |= {name: [_rate_text(rate) for rate in table[name].tolist()] for name in (*_RATES, "flagged")}
         # A cost is linear in the prices, so what each kind of error costs at a price of 1 is all the script needs.
-        counts = [table[name] for name in ("tp", "fp", "fn", "tn")]
+        tp, fp, fn, tn = (table[name] for name in ("tp", "fp", "fn", "tn"))
         units = {
-            kind: cost(Counts(*counts, cost_fn=kind == "fn", cost_fp=kind == "fp")).or_zero.tolist()
-            for kind in ("fn", "fp")
+            "fn": cost(Counts(tp, fp, fn, tn, cost_fn=1, cost_fp=0)).or_zero.tolist(),
+            "fp": cost(Counts(tp, fp, fn, tn, cost_fn=0, cost_fp=1)).or_zero.tolist(),
         }
         prices = report.costs or {"fn": 1.0, "fp": 1.0}
         first_cost = sum(prices[kind] * units[kind][start] for kind in units)
@@ -75,10 +77,10 @@ def _rate_text(rate: float) -> str:
 
 
 def _threshold_texts(thresholds: list[float]) -> list[str]:
-    """Each with enough digits to tell it from its neighbours. The first row flags nothing."""
-    texts = ["above all"]
-    for row, value in enumerate(thresholds[1:], 1):
-        neighbours = thresholds[max(row - 1, 1) : row] + thresholds[row + 1 : row + 2]
+    """Each with enough digits to tell it from its neighbours."""
+    texts = []
+    for row, value in enumerate(thresholds):
+        neighbours = thresholds[max(row - 1, 1) : row] + thresholds[row + 1 : row + 2]  # row 0 is a hair above row 1
         digits = next((n for n in range(4, 12) if all(f"{value:.{n}g}" != f"{v:.{n}g}" for v in neighbours)), 12)
         texts.append(brief(value, digits))
     return texts

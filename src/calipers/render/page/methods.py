@@ -73,7 +73,8 @@ def _rows(report: ReportData, subject: str) -> Iterator[str]:
         yield left_out
     yield f"The primary metric was {_in_prose(report.primary)}."
     if report.costs:
-        yield f"A false negative cost {brief(report.costs['fn'], 6)} and a false positive {brief(report.costs['fp'], 6)}."
+        miss, alarm = (brief(report.costs[kind], 6) for kind in ("fn", "fp"))
+        yield f"A false negative cost {miss} and a false positive {alarm}."
     if report.beta is not None:
         yield f"F-beta used a beta of {brief(report.beta, 6)}."
 

@@ -1,12 +1,12 @@
 """What the page's template is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from calipers.render.document import Item
 from calipers.render.page.drawing import Drawing
 from calipers.render.page.explorer import Explorer
-from calipers.render.page.grids import Gauge, Grid
+from calipers.render.page.grids import Cell, Gauge, Grid
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class MetricRow:
     gauge: Gauge | None
     remarks: list[str]
     primary: bool
+    cross_fitted: Cell | None
 
 
 @dataclass(frozen=True)
@@ -48,4 +49,4 @@ class Outline:
     findings: Sequence[Item]
     sections: Sequence[Section]
     methods: str
-    notes: Sequence[str] = field(default_factory=list)
+    notes: Sequence[str]

@@ -8,13 +8,22 @@ from calipers.formulas import METRICS
 from calipers.render.document import Block, Item, check_items, finding_items, key_metrics, level_text
 from calipers.render.page.drawing import Drawing
 from calipers.render.page.explorer import Explorer
-from calipers.render.page.grids import MOST_ROWS, Cell, Gauge, Grid, capitalised, count_cell, estimates_grid
+from calipers.render.page.grids import (
+    MOST_ROWS,
+    Cell,
+    Gauge,
+    Grid,
+    capitalised,
+    count_cell,
+    estimates_grid,
+    ranged_cell,
+)
 from calipers.render.page.methods import left_out_text, report_methods
 from calipers.render.page.outline import MetricRow, Outline, Section
 from calipers.render.plots.cast import of_all, weak_slices, worst_slices, worst_targets
-from calipers.render.plots.kinds import Exhibit, gallery
+from calipers.render.plots.kinds import PANELS, Exhibit, gallery
 from calipers.render.report_document import setting, slice_metrics
-from calipers.results.digits import beside, brief, interval_text, percent, value_text, with_interval
+from calipers.results.digits import beside, brief, interval_text, percent, value_text
 from calipers.results.report import ReportData
 
 _CLASS_METRICS = ("precision", "recall", "f1", "roc_auc", "average_precision")
@@ -29,11 +38,18 @@ _SLICE_METRICS = {
 def report_outline(report: ReportData) -> Outline:
     exhibits = list(gallery(report))
     explorer = Explorer.of(report) if any(exhibit.kind == "thresholds" for exhibit in exhibits) else None
-    apart = ("slices", "scores") if explorer else ("slices",)
+    # The explorer shows the scores, and the confusion matrix too unless the labels were given apart from them.
+    apart = ["slices", *["scores"] * bool(explorer), *["confusion"] * bool(explorer and report.threshold is not None)]
+    targets = of_all(PANELS, len(report.targets), "targets")
     sections = [
         _metrics(report),
         Section("explorer", "Threshold", explorer=explorer),
-        Section("figures", "Figures", drawings=drawings(e for e in exhibits if e.kind not in apart)),
+        Section(
+            "figures",
+            "Figures",
+            f"{capitalised(targets)}, by R²." if targets else "",
+            drawings=drawings(e for e in exhibits if e.kind not in apart),
+        ),
         Section("classes", "Labels" if report.task == "multilabel" else "Classes", grids=list(_classes(report))),
         Section("targets", "Targets", grids=list(_targets(report))),
         Section(
@@ -92,11 +108,11 @@ def _metrics(report: ReportData) -> Section:
 def _metric(report: ReportData, name: str) -> MetricRow:
     found, metric, remarks = report[name], METRICS[name], []
     if found.reason:
-        remarks.append(f"{'No interval' if found.value == found.value else 'Undefined'}, since {found.reason}.")
+        remarks.append(
+            capitalised(f"{found.reason}." if found.value == found.value else f"undefined, since {found.reason}.")
+        )
     if found.bound:
         remarks.append(f"Within {found.bound:.1e} of exact, since values were rounded to fit in memory.")
-    if name in report.cross_fitted:
-        remarks.append(f"Cross-fitted: {with_interval(report.cross_fitted[name])}")
     better = {1: "higher is better", -1: "lower is better", 0: f"{brief(metric.best)} is best"}[metric.direction]
     span = [0.0, metric.best, 1.0 if metric.range == (0, 1) and metric.direction > 0 else math.nan]
     return MetricRow(
@@ -109,6 +125,7 @@ def _metric(report: ReportData, name: str) -> MetricRow:
         Gauge.of(found, found.baseline, span),
         remarks,
         name == report.primary,
+        ranged_cell(report.cross_fitted[name]) if name in report.cross_fitted else None,
     )
 
 

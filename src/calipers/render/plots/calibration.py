@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from calipers.blocks import Array
 from calipers.render.document import level_text
 from calipers.render.plots.cast import RARE, Cast
 from calipers.render.plots.chart import Chart, Dots, Line, Mark, Note, Whiskers, diagonal
@@ -12,7 +13,7 @@ from calipers.results.digits import percent, with_interval
 from calipers.results.plain import Columns
 
 #: The room that a bin's count takes, as shares of the axes.
-_NOTE_WIDTH, _NOTE_HEIGHT = 0.11, 0.065
+_CHARACTER_WIDTH, _NOTE_HEIGHT = 0.024, 0.055
 _LEAST_CHANCE = 1e-7
 
 
@@ -22,13 +23,15 @@ def calibration(cast: Cast, *, log: bool | None = None) -> Chart:
     if cast.first.task != "multilabel" and "thresholds" not in cast.first.curves:
         labels = ("Probability of the predicted class", "Share that is right")
     x, y = _axes(tables, labels, _cornered(tables[0]) if log is None else log)
-    marks: list[Mark] = [diagonal(x, "Perfect calibration", (0, 1))]
+    marks: list[Mark] = [diagonal(x, "Perfect", (0, 1))]
     for model, table in zip(cast.models, tables, strict=True):
-        predicted, observed = x.clamp(table["predicted"]), y.clamp(table["observed"])
+        predicted, observed = _inside(x, table["predicted"]), _inside(y, table["observed"])
+        beyond = (y.kind == "logit") & np.isin(table["observed"], (0, 1))
         marks += [
             Line(predicted, observed, model.ink, style="thin"),
             Whiskers(predicted[:, None], np.stack([table["observed_low"], table["observed_high"]], axis=1), model.ink),
-            Dots(predicted, observed, model.ink, model.scored("ece", "ECE")),
+            Dots(predicted[~beyond], observed[~beyond], model.ink, model.scored("ece", "ECE")),
+            Dots(predicted[beyond], observed[beyond], model.ink, "None or all of the bin" * cast.alone, "hollow"),
         ]
     caption = f"Each dot is a bin of rows, with its {level_text(cast.first.level)}"
     summary = " ".join(f"{m.label}: calibration error {with_interval(m.report['ece'])}." for m in cast.models)
@@ -52,24 +55,29 @@ def _axes(tables: list[Columns], labels: tuple[str, str], logit: bool) -> tuple[
         return unit(labels[0]), unit(labels[1])
     names = ("predicted", "observed", "observed_low", "observed_high")
     chances = np.concatenate([table[name] for table in tables for name in names])
-    chances = chances[(chances > _LEAST_CHANCE) & (chances < 1 - _LEAST_CHANCE)]
+    chances = chances[np.minimum(chances, 1 - chances) > _LEAST_CHANCE]
     ends = (float(chances.min()), float(chances.max())) if len(chances) else (0.01, 0.99)
     return Scale(labels[0], *ends, "logit").padded(0.06), Scale(labels[1], *ends, "logit").padded(0.06)
 
 
+def _inside(scale: Scale, chances: Array) -> Array:
+    """A logit axis has no place for 0 or 1, so they stand just inside its ends."""
+    return chances.clip(*scale.at([0.02, 0.98]))
+
+
 def _counts(table: Columns, x: Scale, y: Scale) -> Iterator[Note]:
-    """Each bin's rows beside its dot, on a side where no other count is and the figure does not end."""
-    taken: list[tuple[float, float]] = []
-    for predicted, observed, rows in zip(
-        x.clamp(table["predicted"]).tolist(), y.clamp(table["observed"]).tolist(), table["rows"].tolist(), strict=True
-    ):
-        for anchor, across, up in (("nw", 1, -1), ("se", -1, 1), ("sw", 1, 1), ("ne", -1, -1)):
-            middle = (
-                float(x.position(predicted)) + across * _NOTE_WIDTH / 2,
-                float(y.position(observed)) + up * _NOTE_HEIGHT / 2,
-            )
-            free = all(abs(middle[0] - a) >= _NOTE_WIDTH or abs(middle[1] - b) >= _NOTE_HEIGHT for a, b in taken)
-            if free and 0.04 < min(middle) and max(middle) < 0.97:
-                taken.append(middle)
-                yield Note(predicted, observed, short(rows, 2), anchor=anchor)
+    """Each bin's rows beside its dot: if possible away from the diagonal, and never on another count or dot."""
+    predicted, observed = _inside(x, table["predicted"]), _inside(y, table["observed"])
+    dots = np.column_stack([x.position(predicted), y.position(observed)])
+    taken = [(dot, np.full(2, 0.02)) for dot in dots]
+    for index, dot in enumerate(dots):
+        text = short(table["rows"][index].item(), 2)
+        size = np.array([len(text) * _CHARACTER_WIDTH, _NOTE_HEIGHT])
+        sides = ("se", "nw") if observed[index] > predicted[index] else ("nw", "se")
+        for anchor in (*sides, "sw", "ne"):
+            middle = dot + (size / 2 + 0.012) * [1 if "w" in anchor else -1, 1 if "s" in anchor else -1]
+            free = all((np.abs(middle - other) >= (size + room) / 2).any() for other, room in taken)
+            if free and (np.abs(middle - 0.5) + size / 2 <= 0.52).all():
+                taken.append((middle, size))
+                yield Note(predicted[index], observed[index], text, anchor=anchor)
                 break

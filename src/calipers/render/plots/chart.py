@@ -11,7 +11,7 @@ from calipers.render.plots.scales import Scale
 
 #: Okabe and Ito's colours, which stay distinct under each common kind of colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-#: A mark's ink is one of these, which stand for the palette's colours, or "ink", "muted" or "paper".
+#: A mark's ink is one of these, which stand for the palette's colours, or "ink", "muted", "paper" or "dark".
 SERIES = tuple(f"c{index}" for index in range(len(PALETTE)))
 MAIN, ALERT = SERIES[:2]
 
@@ -124,5 +124,14 @@ def upright_line(x: float, y: Scale, label: str = "", ink: str = "muted") -> Lin
 
 def diagonal(x: Scale, label: str, within: tuple[float, float] = (-np.inf, np.inf)) -> Line:
     """Where y equals x, which is a curve unless both axes have the same scale."""
-    along = np.clip(x.at(np.linspace(0, 1, 60)), *within)
+    along = np.clip(x.at(np.linspace(0, 1, 120)), *within)
     return Line(along, along, "muted", label, "dashed")
+
+
+def bent(line: Line, x: Scale) -> Line:
+    """A rising line with points added, so that its straight pieces keep their meaning on a logarithmic axis."""
+    if x.kind == "linear":
+        return line
+    across, up, added = np.asarray(line.x, float), np.asarray(line.y, float), x.at(np.linspace(0, 1, 80)).clip(0, 1)
+    places = across.searchsorted(added, "right")
+    return replace(line, x=np.insert(across, places, added), y=np.insert(up, places, np.interp(added, across, up)))

@@ -34,11 +34,11 @@ def confusion(cast: Cast, *, top: int = 10) -> Chart:
         strength = 0.1 + 0.9 * share**0.7 if count else 0.03
         corners = boxes(column - 0.5, column + 0.5, row - 0.5, row + 0.5)
         marks.append(Shapes(*corners, MAIN, strength=strength, style="tile"))
-        ink = "paper" if strength > 0.72 else "ink"
+        ink = "paper" if strength > 0.85 else "dark" if strength > 0.66 else "ink"
         if len(columns) <= _ROOMY:
             lift = 0.04 * len(shown)
-            marks.append(Note(column, row - lift * 0.7, amount(count), ink, size="large"))
-            marks.append(Note(column, row + lift, percent(share) if support[row] else "no rows", ink))
+            marks.append(Note(column, row - lift * 0.9, amount(count), ink, size="large"))
+            marks.append(Note(column, row + lift * 1.2, percent(share) if support[row] else "no rows", ink))
         elif count:
             marks.append(Note(column, row, short(count, 2), ink))
     mistakes = [f"{quoted(m.truth)} taken for {quoted(m.pred)}: {amount(m.count)}." for m in matrix.top(5)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calipers.advice.about_skill import named
 from calipers.formulas import METRICS, find
 from calipers.render.document import key_metrics, level_text
 from calipers.render.plots.cast import Cast, Comparison, Model, choose, of_all, weak_slices, worst_changes, worst_slices
@@ -73,7 +74,7 @@ def slices(cast: Cast, *, by: str | None = None, metric: str | None = None, top:
         _Series(label, ink, [part[name] if (part.label in weak) == flagged else _NO_VALUE for part in parts])
         for label, ink, flagged in (("", MAIN, False), ("Clearly worse than the rest", ALERT, True))
     ]
-    caption = f"Each slice with its {level_text(report.level)}, worst first. A wide interval means few examples."
+    caption = f"Each slice with its {level_text(report.level)}, worst first."
     heading = _heading(cast.titled(f"{title} by {shortened(column)}"), of_all(len(parts), total, "slices"))
     reference = overall.value, f"All rows, {value_text(overall)}"
     return _forest(heading, _directed(title, name), [part.label for part in parts], series, reference, caption, False)
@@ -84,9 +85,7 @@ def _changes_by_slice(cast: Cast, comparison: Comparison, column: str, metric: s
     challengers, found = _challengers(cast, comparison, name), comparison.slices[column]
     labels = worst_changes(comparison, column, [model.name for model in challengers], name, top)
     series = [_Series(m.label, m.ink, [found[label][m.name][name] for label in labels]) for m in challengers]
-    title = _heading(
-        f"Change in {METRICS[name].title} by {shortened(column)}", of_all(len(labels), len(found), "slices")
-    )
+    title = _heading(f"Change in {named(name)} by {shortened(column)}", of_all(len(labels), len(found), "slices"))
     return _gaps(comparison, title, name, labels, series)
 
 
@@ -108,7 +107,7 @@ def differences(cast: Cast, *, metric: str | Sequence[str] | None = None, top: i
     ranked = [entry.model for entry in comparison.leaderboard if name in gaps.get(entry.model, ())]
     cut = f"the best {top} of {len(ranked)} challengers" if len(ranked) > top else ""
     series = [_Series("", MAIN, [gaps[model][name] for model in ranked[:top]])]
-    return _gaps(comparison, _heading(f"Change in {METRICS[name].title}", cut), name, ranked[:top], series)
+    return _gaps(comparison, _heading(f"Change in {named(name)}", cut), name, ranked[:top], series)
 
 
 def _challengers(cast: Cast, comparison: Comparison, metric: str) -> list[Model]:

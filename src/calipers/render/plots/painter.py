@@ -41,9 +41,10 @@ def figure_options(chart: Chart) -> dict[str, Any]:
 def checked_palette(palette: Any) -> Sequence[Any]:
     if palette is None:
         return PALETTE
-    if isinstance(palette, str) or not np.iterable(palette) or not len(palette) or not all(map(is_color_like, palette)):
+    colours = list(palette) if np.iterable(palette) and not isinstance(palette, str) else []
+    if not colours or not all(map(is_color_like, colours)):
         raise InputError(f'`palette=` must be a list of colours such as ["#0072b2", "orange"], not {quoted(palette)}.')
-    return list(palette)
+    return colours
 
 
 class Painter:
@@ -53,6 +54,7 @@ class Painter:
         ink, muted = ("#1b2028", "#69727f") if sum(paper) > 1.5 else ("#e8ebf0", "#9aa4b2")
         self.inks = {name: to_rgb(colour) for name, colour in zip(SERIES, cycle(palette))}
         self.inks |= {"paper": paper, "ink": to_rgb(ink), "muted": to_rgb(muted)}
+        self.inks["dark"] = min(paper, self.inks["ink"], key=sum)
         words = [chart.title, chart.x.title, chart.y.title]
         words += [text for scale in (chart.x, chart.y) for _, text in scale.named or ()]
         words += [mark.text if isinstance(mark, Note) else mark.label for mark in self.marks]
@@ -97,12 +99,12 @@ class Painter:
     def _axis(self, name: str, scale: Scale) -> None:
         ax, axis = self.ax, getattr(self.ax, f"{name}axis")
         set_scale = getattr(ax, f"set_{name}scale")
-        if scale.kind == "asinh":
+        if scale.kind == "squeezed":
             set_scale("function", functions=(scale.forward, scale.inverse))
         elif scale.kind in ("log", "logit"):
             set_scale(scale.kind, nonpositive="clip")
         # Matplotlib keeps choosing a plain axis's ticks, so that they follow if the user changes its limits.
-        if scale.kind != "linear" or scale.named is not None:
+        if scale.kind != "linear" or scale.named is not None or scale.offset:
             ticks = scale.ticks()
             axis.set_ticks([value for value, _ in ticks], [text for _, text in ticks], **self.plain)
             axis.set_ticks([], minor=True)

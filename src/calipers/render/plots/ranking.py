@@ -8,7 +8,7 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.render.document import level_text
 from calipers.render.plots.cast import RARE, Cast, positive_share
-from calipers.render.plots.chart import SERIES, Chart, Dots, Line, Mark, Whiskers, diagonal, level_line
+from calipers.render.plots.chart import SERIES, Chart, Dots, Line, Mark, Whiskers, bent, diagonal, level_line
 from calipers.render.plots.scales import shares, shortened, unit
 from calipers.results.digits import brief, percent, value_text, with_interval
 from calipers.results.estimates import Estimate
@@ -50,8 +50,11 @@ _PR = _Plane("recall", "precision", "average_precision", "AP", "average_pr")
 def roc(cast: Cast, *, log: bool | None = None) -> Chart:
     marks = _curves(cast, _ROC)
     rarest = _positive_share(cast.first)
-    log = rarest < RARE and "thresholds" in cast.first.curves if log is None else log
-    x = shares("False positive rate", _along(marks, "x"), log, rarest / 100)
+    log = rarest < RARE if log is None else log
+    x = shares(
+        "False positive rate", [np.asarray(mark.x) for mark in marks], log, max(rarest / 100, 0.5 / cast.first.rows)
+    )
+    marks = [bent(mark, x) if isinstance(mark, Line) else mark for mark in marks]
     caption = "The positives found against the false alarms raised, as the threshold falls. Higher is better."
     marks.append(diagonal(x, "Guessing", (0, 1)))
     y = unit("Recall (true positive rate)")
@@ -64,7 +67,10 @@ def pr(cast: Cast, *, log: bool | None = None) -> Chart:
         log = share < RARE and all(model.report[_PR.area].value < 0.15 for model in cast.models)
     x, y = unit("Recall"), shares("Precision", [np.array([share / 2])], log, 1e-9)
     caption = "How many flagged rows are truly positive, as more of the positives are found. Higher is better."
-    marks.append(level_line(x, share, f"Guessing, {brief(share, 2)}"))
+    if cast.alone and "class_curves" in cast.first.curves and len(cast.first.classes) <= len(SERIES):
+        caption += " A dotted line is what guessing scores for the class of its colour."
+    else:
+        marks.append(level_line(x, share, f"Guessing, {brief(share, 2)}"))
     title = cast.titled("Precision and recall")
     return Chart(title, x, y, marks, caption + _about_points(cast, marks), _areas(cast, _PR))
 
@@ -73,19 +79,16 @@ def gain(cast: Cast, *, log: bool | None = None) -> Chart:
     share, tables = positive_share(cast.first), [model.report.curves["thresholds"] for model in cast.models]
     log = share < RARE if log is None else log
     x = shares("Share of rows flagged", [table["flagged"] for table in tables], log, share / 30)
-    along = np.union1d(x.at(np.linspace(0, 1, 80)).clip(0, 1), [share])
     marks: list[Mark] = []
     said = []
     for model, table in zip(cast.models, tables, strict=True):
-        # Tied scores are flagged in no particular order, which is a straight line only on a linear axis.
-        flagged = np.union1d(table["flagged"], along)
-        marks.append(Line(flagged, np.interp(flagged, table["flagged"], table["recall"]), model.ink, model.label))
+        marks.append(bent(Line(table["flagged"], table["recall"], model.ink, model.label), x))
         row = int(np.abs(table["flagged"][1:] - 0.1).argmin()) + 1
         said.append(
             f"{model.label}: the top {percent(table['flagged'][row])} of rows hold "
             f"{percent(table['recall'][row])} of the positives."
         )
-    marks += [Line(along, np.minimum(along / share, 1), "muted", "Perfect", "dotted"), diagonal(x, "Guessing", (0, 1))]
+    marks += [bent(Line([0, share, 1], [0, 1, 1], "muted", "Perfect", "dotted"), x), diagonal(x, "Guessing", (0, 1))]
     caption = "The positives that you reach by reviewing rows from the highest score down."
     return Chart(cast.titled("Cumulative gain"), x, unit("Share of positives found"), marks, caption, " ".join(said))
 
@@ -93,10 +96,6 @@ def gain(cast: Cast, *, log: bool | None = None) -> Chart:
 def _positive_share(report: ReportData) -> float:
     """With several classes, the mean over them."""
     return positive_share(report) if "thresholds" in report.curves else report[_PR.area].baseline
-
-
-def _along(marks: list[Mark], axis: str) -> list[Array]:
-    return [np.asarray(getattr(mark, axis), np.float64) for mark in marks]
 
 
 def _curves(cast: Cast, plane: _Plane) -> list[Mark]:
@@ -126,6 +125,8 @@ def _class_curves(report: ReportData, plane: _Plane) -> Iterator[Mark]:
         yield plane.line(table[plane.x][rows], table[plane.y][rows], ink, label, "solid" if few else "thin")
         if few:
             yield from plane.point(entry, ink)
+            if plane is _PR:
+                yield Line([0, 1], [entry[plane.area].baseline] * 2, ink, style="dotted")
     if not few:
         mean = report.curves[plane.average]
         label = f"Mean of {len(classes):,}, {plane.abbreviation} {value_text(report[plane.area])}"

@@ -16,8 +16,8 @@ from calipers.results.plain import Columns
 
 _SHADES = 7
 _STRESSED = 10
-#: An axis is compressed when its span is this many times that of the middle nine tenths of the rows.
-_SQUEEZED = 8
+#: Rows further than this many times the span of the middle nine tenths from it are strays.
+_FENCE = 1.5
 
 
 @dataclass(frozen=True)
@@ -73,19 +73,27 @@ class _Cloud:
             )
 
 
-def residuals(cast: Cast, *, target: Any = None, log: bool | None = None) -> Chart:
+def residuals(cast: Cast, *, target: Any = None, squeeze: bool = True) -> Chart:
     clouds, suffix = _clouds(cast, target)
-    x = _axis("Prediction", clouds, "pred", log)
-    y = _axis("Error: prediction minus truth", clouds, "error", log)
-    marks = [*(mark for cloud in clouds for mark in cloud.marks(True, cast.alone)), level_line(x, 0, "No error")]
+    x = _axis("Prediction", clouds, "pred", squeeze)
+    y = _axis("Prediction minus truth", clouds, "error", squeeze)
+    marks = [
+        *_tails(x, y),
+        *(mark for cloud in clouds for mark in cloud.marks(True, cast.alone)),
+        level_line(x, 0, "No error"),
+    ]
     caption = "A sound model leaves an even band around zero. A curve is a missed pattern, and a fan is uneven noise."
     return Chart(cast.titled(f"Residuals{suffix}"), x, y, marks, caption, _largest(clouds))
 
 
-def predicted(cast: Cast, *, target: Any = None, log: bool | None = None) -> Chart:
+def predicted(cast: Cast, *, target: Any = None, squeeze: bool = True) -> Chart:
     clouds, suffix = _clouds(cast, target)
-    x, y = _axis("Prediction", clouds, "pred", log), _axis("Truth", clouds, "truth", log)
-    marks = [*(mark for cloud in clouds for mark in cloud.marks(False, cast.alone)), diagonal(x, "No error")]
+    x, y = _axis("Prediction", clouds, "pred", squeeze), _axis("Truth", clouds, "truth", squeeze)
+    marks = [
+        *_tails(x, y),
+        *(mark for cloud in clouds for mark in cloud.marks(False, cast.alone)),
+        diagonal(x, "No error"),
+    ]
     caption = "Rows on the dashed line are predicted exactly. No row is left out, however far off it is."
     return Chart(cast.titled(f"Truth against prediction{suffix}"), x, y, marks, caption, _largest(clouds))
 
@@ -101,8 +109,8 @@ def _clouds(cast: Cast, target: Any) -> tuple[list[_Cloud], str]:
     return [_Cloud.of(model, list(targets).index(label)) for model in cast.models], f", target {shortened(label)}"
 
 
-def _axis(label: str, clouds: list[_Cloud], quantity: str, compress: bool | None) -> Scale:
-    """An axis that holds every row, with its tails compressed if a few rows would squeeze the others together."""
+def _axis(label: str, clouds: list[_Cloud], quantity: str, squeeze: bool) -> Scale:
+    """An axis that holds every row, with its tails squeezed if a few strays would push the others together."""
     middles, weights, ends = [], [], [np.zeros(int(quantity == "error"))]
     for cloud in clouds:
         cells = cloud.density
@@ -115,15 +123,21 @@ def _axis(label: str, clouds: list[_Cloud], quantity: str, compress: bool | None
     values, everything = np.concatenate(middles), np.concatenate(ends)
     order = values.argsort(kind="stable")
     reached = np.concatenate(weights)[order].cumsum()
-    low, middle, high = values[order][reached.searchsorted(reached[-1] * np.array([0.05, 0.5, 0.95]))].tolist()
-    linear = spanning(label, everything)
-    span = linear.high - linear.low
-    if high - low <= span * 1e-7 or not (span > _SQUEEZED * (high - low) if compress is None else compress):
-        return linear
-    centre = 0.0 if quantity == "error" else middle
-    return Scale(label, float(everything.min()), float(everything.max()), "asinh", centre, (high - low) / 2).padded(
-        0.04
-    )
+    low, high = values[order][reached.searchsorted(reached[-1] * np.array([0.05, 0.95]))].tolist()
+    near = everything[np.abs(everything - (low + high) / 2) <= (_FENCE + 0.5) * (high - low)]
+    if not squeeze or len(near) < 2 or not 0 < 2 * np.ptp(near) < np.ptp(everything):
+        return spanning(label, everything)
+    core = spanning(label, near)
+    return Scale(label, float(everything.min()), float(everything.max())).squeezed((core.low, core.high))
+
+
+def _tails(x: Scale, y: Scale) -> Iterator[Shapes]:
+    """Shades the parts of the figure where an axis is squeezed."""
+    for scale in (x, y):
+        for edge, end in zip(scale.core, (scale.low, scale.high), strict=True) if scale.kind == "squeezed" else ():
+            if edge != end:
+                corners = boxes(edge, end, y.low, y.high) if scale is x else boxes(x.low, x.high, edge, end)
+                yield Shapes(*corners, "muted", "Squeezed scale", 0.11)
 
 
 def _largest(clouds: list[_Cloud]) -> str:

@@ -26,10 +26,10 @@ class Scale:
     label: str
     low: float
     high: float
-    #: "linear", "log", "logit", "category", or "asinh": linear within `spread` of `centre` and logarithmic beyond.
+    #: "linear", "log", "logit", "category", or "squeezed": linear within `core` and logarithmic beyond it.
     kind: str = "linear"
-    centre: float = 0.0
-    spread: float = 1.0
+    core: tuple[float, float] = (0.0, 1.0)
+    tail: float = 1.0  #: the length of one e-fold beyond the core, as a share of the core's
     named: Sequence[Tick] | None = None  #: ticks to use in place of round numbers
 
     def forward(self, values: ArrayLike) -> Array:
@@ -40,8 +40,10 @@ class Scale:
         elif self.kind == "logit":
             even = np.clip(even, _TINY, _NEAR_ONE)
             even = np.log(even) - np.log1p(-even)
-        elif self.kind == "asinh":
-            even = np.arcsinh((even - self.centre) / self.spread)
+        elif self.kind == "squeezed":
+            even = (even - self.core[0]) / (self.core[1] - self.core[0])
+            beyond = even - even.clip(0, 1)
+            even = even.clip(0, 1) + np.sign(beyond) * np.log1p(np.abs(beyond)) * self.tail
         return even
 
     def inverse(self, evens: ArrayLike) -> Array:
@@ -50,8 +52,10 @@ class Scale:
             values = np.exp(values)
         elif self.kind == "logit":
             values = np.exp(-np.logaddexp(0, -values))
-        elif self.kind == "asinh":
-            values = self.centre + self.spread * np.sinh(np.clip(values, -700, 700))
+        elif self.kind == "squeezed":
+            beyond = (values - values.clip(0, 1)) / self.tail
+            values = values.clip(0, 1) + np.sign(beyond) * np.expm1(np.minimum(np.abs(beyond), 700))
+            values = self.core[0] + values * (self.core[1] - self.core[0])
         return values
 
     def position(self, values: ArrayLike) -> Array:
@@ -67,6 +71,14 @@ class Scale:
     def clamp(self, values: ArrayLike) -> Array:
         return np.clip(np.asarray(values, np.float64), min(self.low, self.high), max(self.low, self.high))
 
+    def squeezed(self, core: tuple[float, float]) -> "Scale":
+        """The same span and a margin, in which a tail beyond `core` takes about a third of the core's room at most."""
+        farthest = max(core[0] - self.low, self.high - core[1]) / (core[1] - core[0])
+        tail = min(1.0, 0.33 / math.log1p(max(farthest, 1e-9)))
+        roomy = replace(self, kind="squeezed", core=core, tail=tail).padded(0.04)
+        low, high = roomy.low if self.low < core[0] else core[0], roomy.high if self.high > core[1] else core[1]
+        return replace(roomy, low=low, high=high)
+
     def padded(self, share: float = 0.025) -> "Scale":
         """A little longer, so that marks at the ends are whole. An axis of no length gets one."""
         start, end = self.forward([self.low, self.high]).tolist()
@@ -75,13 +87,26 @@ class Scale:
         return replace(self, low=low, high=high)
 
     @property
+    def offset(self) -> float:
+        """A round number to take from the ticks of a short axis far from zero, whose own would be too long."""
+        low, high = self.core if self.kind == "squeezed" else (self.low, self.high)
+        if self.kind not in ("linear", "squeezed") or abs(low) < 1e4 * (high - low):
+            return 0.0
+        return round((low + high) / 2, -math.ceil(math.log10(high - low)))
+
+    @property
     def title(self) -> str:
-        note = {"log": "log scale", "logit": "logit scale", "asinh": "tails compressed"}.get(self.kind)
-        return f"{self.label} ({note})" if note else self.label
+        if self.offset:
+            return f"{self.label} (minus {self.offset:,.15g})"
+        return f"{self.label} ({self.kind} scale)" if self.kind in ("log", "logit") else self.label
 
     def ticks(self) -> Sequence[Tick]:
         if self.named is not None:
             return self.named
+        if offset := self.offset:
+            core = self.core[0] - offset, self.core[1] - offset
+            shifted = replace(self, low=self.low - offset, high=self.high - offset, core=core)
+            return [(value + offset, text) for value, text in shifted.ticks()]
         if self.kind != "linear":
             return self._spaced(self._candidates())
         for most in (6, 5, 4, 3):
@@ -104,12 +129,12 @@ class Scale:
 
     def _candidates(self) -> Iterator[Tick]:
         """Round values, the roundest first."""
-        if self.kind == "asinh":
-            reach, farthest = self.spread, max(self.high - self.centre, self.centre - self.low)
-            growth = max(2.0, (farthest / reach) ** 0.05)
-            while reach < farthest * growth:
-                yield from sorted(round_ticks(self.centre - reach, self.centre + reach, 3), key=lambda t: abs(t[0]))
-                reach *= growth
+        if self.kind == "squeezed":
+            yield from sorted(round_ticks(*self.core, 5), key=lambda tick: abs(tick[0]))
+            for edge, end in zip(self.core, self.at([0.03, 0.97]).tolist(), strict=True):
+                for reach in (end - edge, (end - edge) / 4, (end - edge) / 20) * (edge not in (self.low, self.high)):
+                    ticks = round_ticks(min(edge, edge + reach), max(edge, edge + reach), 4)
+                    yield ticks[0 if reach < 0 else -1]
             return
         logit = self.kind == "logit"
         yield (0.5, "0.5") if logit else (1.0, "1")
@@ -117,7 +142,7 @@ class Scale:
         for digit in (1, 3) if float(np.ptp(self.forward([self.low, self.high]))) < 5 else (1,):
             for power in range(1, decades + 1):
                 value = float(f"{digit}e-{power}")
-                yield value, fixed(value, power) if power < 5 else f"{digit}e-{power}"
+                yield value, fixed(value, power) if power < 4 else f"{digit}e-{power}"
                 if logit and power < 7:
                     yield 1 - value, fixed(1 - value, power)
 
@@ -128,7 +153,10 @@ def round_ticks(low: float, high: float, most: int) -> list[Tick]:
     step = next((s for digit in (1, 2, 5) if (high - low) / (s := digit * 10.0**power) <= most), 10.0 ** (power + 1))
     places = -math.floor(math.log10(step) + 1e-9)
     values = [index * step for index in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
-    return [(v, "0" if not v else short(v, 6) if step >= 1e4 else fixed(v, places)) for v in values]
+    return [
+        (v, "0" if not v else short(v, 6) if step >= 1e4 and max(-low, high) >= 1e5 else fixed(v, places))
+        for v in values
+    ]
 
 
 def short(number: float, digits: int = 3) -> str:

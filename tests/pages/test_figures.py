@@ -1,0 +1,265 @@
+"""The figures that Matplotlib paints."""
+
+import io
+import re
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from page_cases import (
+    AWKWARD,
+    ODD,
+    awkward_classes,
+    awkward_models,
+    fraud,
+    fraud_rows,
+    many_classes,
+    multilabel,
+    outliers,
+    three_models,
+)
+from sklearn import metrics
+
+import calipers as cp
+from calipers.render.plots import save_plots
+from calipers.render.plots.kinds import KINDS, gallery
+from calipers.render.plots.painter import Painter
+from calipers.render.plots.scales import Scale
+
+
+def drawn(result, kind, **options):
+    return result.plot(kind, Figure().add_subplot(), **options)
+
+
+def line(ax, label):
+    return next(each for each in ax.lines if each.get_label().startswith(label)).get_xydata()
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def rows(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+@pytest.fixture(scope="module")
+def tied():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 2, 300)
+    chances = (0.3 * truth + 0.7 * rng.random(300)).round(1)
+    return truth, chances, cp.evaluate(truth, proba=chances)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_draws_on_the_given_axes_and_leaves_the_style_alone(kind):
+    result = {"differences": three_models, "predicted": outliers, "residuals": outliers}.get(kind, fraud)()
+    ax, before = Figure().add_subplot(), matplotlib.rcParams.copy()
+    assert result.plot(kind, ax) is ax
+    ax.figure.savefig(io.BytesIO(), format="raw", dpi=40)
+    assert ax.get_title()
+    assert ax.get_xlabel()
+    assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+def test_a_new_figure_belongs_to_pyplot():
+    from matplotlib import pyplot
+
+    matplotlib.use("agg")
+    figure = fraud().plot("roc").figure
+    assert figure.number in pyplot.get_fignums()
+    pyplot.close(figure)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ODD)
+def test_odd_results_have_sound_axes(name):
+    for exhibit in gallery(ODD[name]()):
+        for scale in (exhibit.chart.x, exhibit.chart.y):
+            assert scale.position([scale.low, scale.high]) == pytest.approx([0, 1])
+            assert all(-1e-6 <= scale.position(value) <= 1 + 1e-6 for value, _ in scale.ticks())
+            assert len({(value < 0, text) for value, text in scale.ticks()}) == len(scale.ticks()) > 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", ["one row", "rare and underflowing", "infinite scores", "huge values", "wild prediction"]
+)
+def test_matplotlib_paints_odd_results_without_a_warning(name):
+    for exhibit in gallery(ODD[name]()):
+        ax = Painter(exhibit.chart, Figure().add_subplot()).paint(legend_below=True)
+        ax.figure.draw_without_rendering()
+        assert ax.get_xlim() == pytest.approx((exhibit.chart.x.low, exhibit.chart.x.high))
+
+
+def test_the_areas_under_the_drawn_curves_are_the_metrics(tied):
+    truth, chances, report = tied
+    for kind, reference in (("roc", metrics.roc_auc_score), ("pr", metrics.average_precision_score)):
+        x, y = line(drawn(report, kind), "Model").T
+        assert np.trapezoid(y, x) == pytest.approx(reference(truth, chances))
+
+
+def test_a_logarithmic_axis_keeps_the_area_and_bends_the_ties(tied):
+    x, y = line(drawn(tied[2], "roc", log=True), "Model").T
+    assert np.trapezoid(y, x) == pytest.approx(tied[2]["roc_auc"].value)
+    assert len(x) > 50
+
+
+def test_the_decision_curve_is_exact_between_tied_scores(tied):
+    truth, chances, report = tied
+    risks, benefits = line(drawn(report, "decision"), "Model").T
+    flagged = chances >= risks[:, None]
+    assert benefits == pytest.approx((flagged @ truth - flagged @ (1 - truth) * risks / (1 - risks)) / len(truth))
+
+
+def test_a_threshold_has_the_recall_of_the_scores_that_reach_it(tied):
+    truth, chances, report = tied
+    x, y = line(drawn(report, "thresholds"), "Recall")[::-1].T
+    for threshold in (0.25, 0.45, 0.85):
+        assert np.interp(threshold, x, y) == pytest.approx(metrics.recall_score(truth, chances >= threshold))
+
+
+def test_the_operating_point_has_its_intervals():
+    report = fraud()
+    ax, x, y = drawn(report, "pr"), report["recall"], report["precision"]
+    assert line(ax, "Threshold").tolist() == [[x.value, y.value]]
+    ends = [[[x.low, y.value], [x.high, y.value]], [[x.value, y.low], [x.value, y.high]]]
+    assert np.array(ax.collections[0].get_segments()).tolist() == ends
+
+
+def test_rare_events_get_axes_that_spread_them(tied):
+    expected = {"roc": "log", "gain": "log", "decision": "log", "calibration": "logit", "scores": "logit"}
+    assert {kind: drawn(fraud(), kind).get_xscale() for kind in expected} == expected
+    assert {drawn(tied[2], kind).get_xscale() for kind in expected} == {"linear"}
+    assert drawn(fraud(), "roc", log=False).get_xscale() == "linear"
+
+
+def test_the_scores_figure_counts_each_region():
+    truth, chances, _ = fraud_rows()
+    missed = np.sum((truth == "fraud") & (chances < fraud().threshold))
+    assert f"False negatives {missed:,}" in [text.get_text() for text in drawn(fraud(), "scores").texts]
+
+
+def test_a_large_matrix_shows_the_most_confused_classes_with_all_their_rows():
+    report = many_classes()
+    ax, worst = drawn(report, "confusion"), report.confusion.top(1)[0]
+    assert rows(ax)[:2] == [worst.truth, worst.pred]
+    for row, label in enumerate(rows(ax)):
+        assert sum(int(text.get_text()) for text in ax.texts if text.xy[1] == row) == report.classes[label].support
+
+
+def test_few_classes_get_a_curve_each_and_many_get_the_mean_and_the_worst():
+    assert [entry.split(",")[0] for entry in legend(drawn(multilabel(), "pr"))] == list(multilabel().classes)
+    classes = many_classes().classes
+    worst = sorted(classes, key=lambda label: classes[label]["roc_auc"].value)[:4]
+    assert [entry.split(",")[0] for entry in legend(drawn(many_classes(), "roc"))][:5] == [*worst, "Mean of 120"]
+
+
+@pytest.mark.parametrize("kind", ["residuals", "predicted"])
+def test_the_extreme_rows_are_drawn_and_the_rest_keep_most_of_the_room(kind):
+    ax = drawn(outliers(), kind)
+    extremes, (low, high) = line(ax, "The 10 largest")[:, 1], ax.get_ylim()
+    assert np.sum(np.abs(extremes) > 6000) == 3
+    assert low < extremes.min() < extremes.max() < high
+    bulk = [[0, -150], [0, 150]] if kind == "residuals" else [[0, 50], [0, 900]]
+    assert np.ptp((ax.transData - ax.transAxes).transform(bulk)[:, 1]) > 0.5
+    assert drawn(outliers(), kind, squeeze=False).get_yscale() == "linear"
+
+
+def test_the_density_covers_every_row():
+    rng = np.random.default_rng(0)
+    truth, pred = rng.standard_t(3, (2, 3000))
+    report = cp.evaluate(truth, pred)
+    for kind, heights in (("residuals", pred - truth), ("predicted", truth)):
+        cells = [c for c in drawn(report, kind, squeeze=False).collections for c in c.get_paths()]
+        points = np.column_stack([pred, heights])
+        assert np.any([cell.contains_points(points) for cell in cells], axis=0).all()
+
+
+def test_slices_run_from_the_worst_and_options_choose_what_is_drawn():
+    ax = drawn(fraud(), "slices")
+    assert rows(ax)[0] == "Brazil"
+    assert line(ax, "Clearly worse").tolist() == [[fraud().slices["country"]["Brazil"]["roc_auc"].value, 0]]
+    assert drawn(fraud(), "slices", by="channel", metric="tpr", top=2).get_title() == (
+        "Recall by channel: the 2 worst of 4 slices"
+    )
+    assert drawn(ODD["targets"](), "residuals", target=2).get_title() == "Residuals, target 2"
+
+
+def test_a_comparison_overlays_its_models_in_steady_colours():
+    comparison = three_models()
+
+    def colours(kind, **options):
+        found = {each.get_label().split(",")[0]: each.get_color() for each in drawn(comparison, kind, **options).lines}
+        return {name: found[name] for name in comparison.models if name in found}
+
+    assert len(set(colours("roc").values())) == 3
+    assert all(colours(kind) == colours("roc") for kind in ("pr", "calibration", "scores", "thresholds", "gain"))
+    assert colours("roc", model="forest") == {"forest": colours("roc")["forest"]}
+    assert colours("roc", palette=["red", "blue"])["forest"] == (0, 0, 1)
+    gaps = line(drawn(comparison, "differences", metric=["auc", "recall"]), "forest")[:, 0]
+    assert gaps.tolist() == [comparison.differences["forest"][name].value for name in ("roc_auc", "recall")]
+
+
+def test_labels_stay_text():
+    ax = drawn(awkward_classes(), "confusion")
+    assert set(AWKWARD[1:]) <= set(rows(ax))
+    assert not any(label.get_parse_math() for label in ax.get_xticklabels() + ax.get_yticklabels())
+    assert "_hidden" in legend(drawn(awkward_models(), "residuals"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_other_scripts_use_an_installed_font():
+    if not any("CJK" in font.name for font in font_manager.fontManager.ttflist):
+        pytest.skip("No CJK font is installed.")
+    ax = drawn(cp.evaluate(["猫", "犬"], ["猫", "猫"]), "confusion")
+    ax.figure.draw_without_rendering()
+    assert len(ax.get_xticklabels()[0].get_fontfamily()) > 1
+
+
+@pytest.mark.parametrize(
+    ("case", "kind", "options", "message"),
+    [
+        (outliers, "roc", {}, 'needs scores.*"predicted", "residuals", "slices"'),
+        (outliers, "pie", {}, 'no figure "pie".*"predicted"'),
+        (fraud, "differences", {}, "needs a comparison"),
+        (fraud, "roc", {"colour": "red"}, 'no option "colour".*"log"'),
+        (fraud, "roc", {"palette": "red"}, "list of colours"),
+        (fraud, "roc", {"model": "a"}, "single model"),
+        (fraud, "slices", {"by": "age"}, '"country", "channel"'),
+        (fraud, "slices", {"metric": "rmse"}, 'no metric "rmse"'),
+        (fraud, "slices", {"top": 0}, "at least 1"),
+        (fraud, "thresholds", {"metric": "auc"}, '"precision"'),
+        (outliers, "residuals", {"target": 1}, "has one"),
+        (three_models, "roc", {"model": "tree"}, '"logistic", "forest", "boosted"'),
+        (three_models, "differences", {"metric": "rmse"}, '"rmse"'),
+    ],
+)
+def test_a_wrong_request_lists_the_right_ones(case, kind, options, message):
+    with pytest.raises(cp.InputError, match=message):
+        drawn(case(), kind, **options)
+
+
+@pytest.mark.parametrize(("ending", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_saved_figures_have_safe_and_distinct_names(tmp_path, ending, start):
+    by = dict.fromkeys(["../../Up", "up", "$\\frac{$/"], ("a", "a", "b"))
+    paths = save_plots(cp.evaluate([0, 1, 1], [0, 1, 0], by=by), tmp_path / "new", ending)
+    assert [path.stem for path in paths] == ["confusion", "slices-up", "slices-up-2", "slices-frac"]
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(paths)
+    assert all(path.read_bytes().startswith(start) for path in paths)
+
+
+def test_an_unknown_format_writes_nothing(tmp_path):
+    with pytest.raises(cp.InputError, match=re.escape('"png", "svg", "pdf"')):
+        save_plots(fraud(), tmp_path, "gif")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "scale", [Scale("", 1e-6, 1, "log"), Scale("", 1e-9, 0.999, "logit"), Scale("", -1e4, 1e9).squeezed((-3, 8))]
+)
+def test_a_scale_inverts(scale):
+    places = np.linspace(0, 1, 21)
+    assert scale.position(scale.at(places)) == pytest.approx(places, abs=1e-9)
