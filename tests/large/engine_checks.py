@@ -75,6 +75,10 @@ class EngineChecks:
         with pytest.raises(cp.InputError, match="no rows"):
             cp.evaluate("y", proba="p", data=frame[frame["y"] < 0])
 
+    def test_an_evaluator_takes_a_frame_as_a_batch(self, scatter):
+        case = CASES["probabilities"]
+        assert_same(case.evaluator(PAIR[:200], scatter(PAIR[200:], 2)).report(), case.evaluate(PAIR))
+
     def test_an_unknown_column_is_named(self, scatter):
         with pytest.raises(cp.InputError, match=r'no column "rivel" in the data\. Did you mean "rival"'):
             cp.evaluate("y", proba="rivel", data=scatter(PAIR, 2))

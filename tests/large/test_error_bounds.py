@@ -113,6 +113,15 @@ def test_the_median_error(scale, tied, tight_budget):
         assert rounded[name].value == pytest.approx(exact[name].value, rel=1e-11)
 
 
+@pytest.mark.parametrize("rule", ["f1", "recall>=0.9"])
+def test_the_counts_at_a_tuned_threshold_are_exact(rule, tight_budget):
+    truth, _, proba = saturated(np.random.default_rng(11))
+    rounded = cp.Evaluator(threshold=rule).update(truth, proba=proba).report()
+    exact = cp.evaluate(truth, proba=proba, threshold=rounded.threshold)
+    assert rounded["roc_auc"].bound > 0
+    assert (rounded.confusion.to_numpy() == exact.confusion.to_numpy()).all()
+
+
 def test_the_budget_counts_distinct_scores_and_not_rows(tight_budget):
     truth, _, proba = heavily_tied(np.random.default_rng(8))
     rounded, exact = streamed(truth=truth, proba=proba.round(3)), cp.evaluate(truth, proba=proba.round(3))

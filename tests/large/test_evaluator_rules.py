@@ -6,6 +6,10 @@ import pytest
 from streams import CASES, assert_same, table
 
 import calipers as cp
+from calipers.fronts.engine import Local
+from calipers.fronts.pipeline import run_report
+from calipers.inputs.memory import from_arrays
+from calipers.inputs.options import Options
 
 ROWS = table(900)
 GOOD = {"truth": [0, 1, 1], "proba": [0.2, 0.7, 0.4], "by": ["a", "b", "a"]}
@@ -187,6 +191,29 @@ def test_files_are_read_again_when_late_rows_change_the_task(short_waits, tmp_pa
     for number, shard in enumerate(shards):
         shard.to_parquet(tmp_path / f"{number}.parquet")
     assert_same(cp.evaluate("truth", "pred", data=tmp_path), cp.evaluate("truth", "pred", data=pd.concat(shards)))
+
+
+def test_an_update_can_read_files(tmp_path):
+    case, rows = CASES["probabilities"], ROWS[["y", "p", "w"]]
+    rows[300:].to_parquet(tmp_path / "good.parquet")
+    rows.assign(p=rows["p"] + 1).to_parquet(tmp_path / "bad.parquet")
+    running = case.evaluator(rows[:300], tmp_path / "good.parquet", weight="w")
+    with pytest.raises(cp.InputError, match=r"bad\.parquet"):
+        running.update(**case.columns, data=[tmp_path / "good.parquet", tmp_path / "bad.parquet"])
+    assert_same(running.report(), case.evaluate(rows, weight="w"))
+
+
+def test_a_source_that_cannot_be_read_twice_says_so(short_waits):
+    class ReadOnce:
+        notes, repeatable = (), False
+
+        def batches(self):
+            yield from [from_arrays(ROWS["y"], {"": {"proba": ROWS["p"]}}, None, None, None, ROWS["customer"])] * 3
+
+    with pytest.raises(cp.InputError, match="cannot be read twice"):
+        run_report(Local(ReadOnce()), Options())
+    with pytest.raises(cp.InputError, match="cannot be read twice"):
+        cp.Evaluator(cluster="customer")
 
 
 def test_clusters_and_comparisons_take_a_second_pass_over_files(short_waits, tmp_path):

@@ -118,7 +118,7 @@ def _sums(plan: SecondPass, batches: Iterator[Batch]) -> Mapping[GroupName, Sums
     with np.errstate(all="ignore"):
         for batch in batches:
             parts.append(plan.run(batch))
-            sizes = [0 if part[None].clusters is None else len(part[None].clusters) for part in parts]
+            sizes = [0 if (clusters := part[None].clusters) is None else len(clusters) for part in parts]
             if len(parts) > 1 and sum(sizes[1:]) >= sizes[0]:  # merging when the size doubles keeps the time linear
                 parts = [merge_sums(parts)]
         return merge_sums(parts)

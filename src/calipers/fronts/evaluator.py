@@ -5,10 +5,11 @@ from typing import Any
 
 from calipers.atomic import PathLike
 from calipers.errors import InputError, listed
-from calipers.fronts.api import given_roles, request_of
+from calipers.fronts.api import engine_of, given_roles
+from calipers.fronts.engine import Local, accumulate
 from calipers.fronts.pipeline import make_report
 from calipers.fronts.results import Report
-from calipers.inputs.memory import column_names, from_arrays, from_table, named_columns
+from calipers.inputs.memory import column_names, named_columns
 from calipers.inputs.options import Options
 from calipers.summaries.accumulator import Accumulator, Columns
 
@@ -61,21 +62,22 @@ class Evaluator:
         count: Any = None,
         cluster: Any = None,
     ) -> "Evaluator":
-        """Add a batch, given as for `evaluate`. A batch that raises `InputError` leaves everything as it was."""
+        """Add rows, given as for `evaluate`: arrays, a frame, files, or a Dask or Spark frame.
+
+        An update that raises `InputError` leaves everything as it was.
+        """
         if cluster is not None:
             raise InputError(NO_CLUSTERS)
         models = {"": given_roles(pred, proba, logits, score, confidence)}
         running, named = self._accumulator, self._accumulator.columns
-        notes: Sequence[str] = ()
-        weight, count = named.weight if weight is None else weight, named.count if count is None else count
-        if data is not None:
-            rest = [named.by if by is None else by, weight, count, None]
-            table = from_table(data, request_of(truth, models, rest, running.options))
-            given, notes = table.given, table.notes
+        by = _slicing_arrays(by, named.by) if data is None else named.by if by is None else by
+        rest = (by, named.weight if weight is None else weight, named.count if count is None else count, None)
+        engine, in_memory = engine_of(data, truth, models, rest, running.options, {})
+        if in_memory and isinstance(engine, Local):
+            running.add(next(engine.source.batches()), own=True)
         else:
-            given = from_arrays(truth, models, _slicing_arrays(by, named.by), weight, count, None)
-        running.add(given, own=True)
-        running.notes += tuple(note for note in notes if note not in running.notes)
+            running = self._accumulator = running.merge(accumulate(engine, running.options).flushed())
+        running.notes += tuple(note for note in engine.notes if note not in running.notes)
         return self
 
     def merge(self, *others: "Evaluator") -> "Evaluator":

@@ -11,8 +11,6 @@ from calipers.sorting import run_lengths, run_starts
 from calipers.summaries.keys import Codec, round_down
 from calipers.summaries.ranking import Ranking
 
-_MASSES = ("count", "weight", "square")
-
 
 def merge_rankings(parts: Sequence[Ranking], dropped_bits: int = 0) -> Ranking:
     """One entry for each score and label, on the coarsest of the parts' grids and the one that is asked for."""
@@ -51,8 +49,9 @@ def _coarse_runs(ranking: Ranking, bits: int) -> list[Ranking]:
         scores, *masses = map(np.concatenate, zip(*blocks, strict=True))
         if len(scores):
             codec = Codec.fit(scores)
-            run = replace(ranking, keys=_keys(codec, scores, bool(label)), codec=codec, dropped_bits=bits)
-            runs.append(replace(run, **dict(zip(_MASSES, masses, strict=False))))
+            count, weight, square = (*masses, None, None)[:3]
+            keys = _keys(codec, scores, bool(label))
+            runs.append(Ranking(keys, codec, count, weight, square, bits, ranking.probabilities))
     return runs
 
 
@@ -73,8 +72,8 @@ def _with_one_codec(runs: list[Ranking]) -> list[Ranking]:
 
 
 def _entries(ranking: Ranking, at: slice | Array) -> Ranking:
-    arrays = {name: getattr(ranking, name) for name in ("keys", *_MASSES)}
-    return replace(ranking, **{name: array[at] for name, array in arrays.items() if array is not None})
+    count, weight, square = (m if m is None else m[at] for m in (ranking.count, ranking.weight, ranking.square))
+    return replace(ranking, keys=ranking.keys[at], count=count, weight=weight, square=square)
 
 
 def _joined(runs: Sequence[Ranking]) -> Ranking:

@@ -206,7 +206,7 @@ def final_slices(name: str, rows: Mapping[Key, int], dropped_bits: int) -> Slice
         return _slice_for_each(fine.names)
     below = sizes.cumsum() - sizes
     targets = sizes.sum() * np.arange(1, QUANTILE_BINS) / QUANTILE_BINS
-    cuts = np.unique(np.abs(below[1:] - targets[:, None]).argmin(axis=1) + 1) if len(keys) > 1 else []
+    cuts = np.unique(np.abs(below[1:] - targets[:, None]).argmin(axis=1) + 1) if len(keys) > 1 else slice(0)
     return Slices([*_bin_names(numbers[cuts]), *fine.names[len(keys) :]], numbers[cuts])
 
 

@@ -30,11 +30,11 @@ class _Arrays:
 
     def __init__(self, stored: memoryview | bytes = b"") -> None:
         self._stored, self._size = stored, 0
-        self.pieces: list[Array] = []
+        self.pieces: list[bytes | memoryview] = []
 
     def put(self, array: Array) -> list[Any]:
         name = f"{array.dtype.kind}{array.itemsize}"
-        self.pieces.append(np.ascontiguousarray(array, _DTYPES[name]).reshape(-1).view(np.uint8))
+        self.pieces.append(np.ascontiguousarray(array, _DTYPES[name]).reshape(-1).view(np.uint8).data)
         self._size += array.nbytes
         return [name, self._size - array.nbytes, *array.shape]
 
@@ -50,7 +50,7 @@ def save(accumulator: Accumulator, path: PathLike) -> None:
     description = json.dumps(plain, separators=(",", ":")).encode()
     checksum = sha256()
     with replacing(path) as file:
-        for piece in (_HEAD.pack(SIGNATURE, VERSION, len(description)), description, *(a.data for a in arrays.pieces)):
+        for piece in (_HEAD.pack(SIGNATURE, VERSION, len(description)), description, *arrays.pieces):
             checksum.update(piece)
             file.write(piece)
         file.write(checksum.digest())
