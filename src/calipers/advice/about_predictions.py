@@ -133,7 +133,7 @@ def biased(case: Case) -> Iterator[Found]:
 @finding
 def tuned_threshold(case: Case) -> Iterator[Found]:
     """The threshold was chosen on the same rows that score it, which flatters the model. The cross-fitted results
-    judge each tenth of the rows at the threshold that is best for the other nine. Quote those; gates use them."""
+    judge each fifth of the rows at the threshold that is best for the other four. Quote those; gates use them."""
     report, rule = case.report, case.report.threshold_rule
     if rule is None or report.threshold is None:
         return

@@ -120,9 +120,13 @@ def _precision_influence(cells: Cells) -> Array:
     fp, tp = cells.above
     precision = tp / (tp + fp)
     # A row changes the precision of every positive at or below its score.
-    reach = cells.weight[1] / (tp + fp)
-    lowers, own = (reach * precision).cumsum(), precision - dot(cells.weight[1], precision) / tp[0]
-    return np.array([-lowers, own + reach.cumsum() - lowers]) / tp[0]  # type: ignore[no-any-return]
+    raises = (cells.weight[1] * (1 - precision) / (tp + fp)).cumsum()
+    # Among the highest scores one heavy negative matters more than a derivative shows, so its full removal is used.
+    heavy = cells.square[0].sum() / fp[0] if fp[0] else 0.0
+    lowers = (cells.weight[1] * precision / np.where(tp > 0, tp + np.maximum(fp - heavy, 0), 1)).cumsum()
+    own = precision - dot(cells.weight[1], precision) / tp[0]
+    influence = np.array([-lowers, own + raises]) / tp[0]
+    return influence - (influence * cells.weight).sum() / (tp[0] + fp[0])  # type: ignore[no-any-return]
 
 
 @metric(best=1, range=(0, 1), formula="the greatest |recall - false positive rate|", title="Kolmogorov-Smirnov")

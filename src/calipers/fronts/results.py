@@ -64,7 +64,7 @@ class Shown:
         """One self-contained page."""
         from calipers.render.page import to_page
 
-        return to_page(self)
+        return to_page(self)  # type: ignore[arg-type]
 
     def plot(self, kind: str, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw one figure, on `ax` or on a new one."""
@@ -82,7 +82,7 @@ class Shown:
     def _repr_html_(self) -> str:
         from calipers.render.page import to_notebook
 
-        return to_notebook(self)
+        return to_notebook(self)  # type: ignore[arg-type]
 
 
 def write(result: Shown, path: PathLike, blocks: Sequence[Block], wording: Callable[[str], str] = str) -> None:

@@ -16,7 +16,7 @@ from calipers.summaries.confusion import ROWS, WEIGHT, Confusion
 from calipers.summaries.losses import sigmoid
 from calipers.summaries.ranking import Ranking, Steps
 
-FOLDS = 10
+FOLDS = 5
 _DEALS, _ONE_DEAL_FROM = 5, 50_000
 _TABULATED = ("precision", "recall", "specificity", "npv", "fpr", "fnr", "f1", "fbeta", "cost")
 #: Sums of weights miss an exact tie or an exact bar by rounding.
