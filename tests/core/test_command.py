@@ -84,6 +84,12 @@ def test_an_input_is_never_overwritten(tmp_path):
     assert command("report", path, "-o", path).returncode == 2 and path.read_text() == text
 
 
+def test_values_may_begin_with_a_minus():
+    flags = ["--classes", "-1,1", "--positive", "-1", "--threshold", "-1e-3", "--format", "json"]
+    report = json.loads(command("report", "-", *flags, input="label,score\n-1,0\n1,-2\n").stdout)
+    assert (report["positive"], report["threshold"], report["metrics"]["accuracy"]["value"]) == (-1, -0.001, 1)
+
+
 def test_counts_and_standard_input():
     done = command("counts", "--tp", 30, "--fp", 10, "--fn", 20, "--tn", 40)
     assert all(words in done.stdout for words in ("FP, type I", "FN, type II", "0.75"))
@@ -106,7 +112,7 @@ def test_demo(example):
 @pytest.mark.parametrize(
     "program, unwanted",
     [
-        ("import calipers", "scipy pyarrow pandas sklearn matplotlib typer rich"),
+        ("import calipers", "scipy pyarrow pandas sklearn matplotlib rich"),
         ("import calipers as cp; cp.evaluate(data=sys.argv[1], by='shop')", "pandas sklearn matplotlib scipy.stats"),
     ],
 )

@@ -1,91 +1,151 @@
-"""The command's flags. Each has the name of the Python argument that it stands for."""
+"""The commands and their flags. Each flag has the name of the Python argument that it stands for."""
 
-from enum import StrEnum
+from argparse import SUPPRESS, ArgumentParser, HelpFormatter
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import calipers
 
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
+Flags = dict[str, dict[str, Any]]
 
 
-class PlotFormat(StrEnum):
-    png = "png"
-    svg = "svg"
-    pdf = "pdf"
+def _flag(metavar: str, text: str, **more: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": text, **more}
 
 
-def _flag(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+_repeated = partial(_flag, action="append")
+_number = partial(_flag, "NUMBER", type=float)
 
+_GROUPS: dict[str, Flags] = {
+    "columns (those with usual names, such as label and proba, need no flag)": {
+        "--truth": _flag("COLS", "the true labels or values; a,b,c for one-hot or multilabel"),
+        "--pred": _repeated("COLS", "predicted labels or values"),
+        "--proba": _repeated("COLS", "probabilities: one column, a,b,c or a pattern such as 'prob_*'"),
+        "--logits": _repeated("COLS", "logits"),
+        "--score": _repeated("COLS", "any numbers where higher means more likely"),
+        "--confidence": _repeated("COL", "the probability of the predicted label"),
+        "--by": _repeated("COL", "also report each slice of this column; may repeat"),
+        "--weight": _flag("COL", "sampling weights"),
+        "--count": _flag("COL", "how many identical rows each row stands for"),
+        "--cluster": _flag("COL", "rows that share this value are not independent"),
+    },
+    "evaluation": {
+        "--positive": _flag("LABEL", "the positive class, unless it is 1, true or yes"),
+        "--classes": _flag("A,B,C", "every class, in the order of the score columns"),
+        "--task": _flag("TASK", "binary, multiclass, multilabel or regression"),
+        "--threshold": _flag(
+            "RULE", "a number, f1, youden, cost, 'recall>=0.9', 'precision>=0.8' or 'specificity>=0.9'"
+        ),
+        "--cost-fn": _number("the cost of a miss; picks the cheapest threshold"),
+        "--cost-fp": _number("the cost of a false alarm; a cost that is left out is 1"),
+        "--beta": _number("add the F-beta score"),
+        "--level": _number("the confidence level (default 0.95)"),
+        "--missing": {"choices": ["error", "drop"], "help": "what to do about missing values (default error)"},
+        "--primary": _flag("METRIC", "the metric to judge by"),
+    },
+    "gates (may repeat; the whole interval must meet the bar)": {
+        "--require": _repeated("RULE", "such as 'recall>=0.9'"),
+        "--margin": _repeated("METRIC=GAP", "challengers are worse by no more than this, such as roc_auc=0.01"),
+    },
+    "reading files": {
+        "--encoding": _flag("NAME", "of text files, such as cp1252 (default UTF-8)"),
+        "--decimal": _flag("MARK", "the decimal mark, where no number shows which it is"),
+        "--sheet": _flag("NAME", "the workbook's sheet"),
+        "--id": _flag("COL", "match the rows of different files on this column"),
+        "--truth-file": _flag("FILE", "the file with the truth, where the others have none"),
+    },
+    "output": {
+        "--format": {"choices": ["text", "json", "markdown"], "default": "text", "help": "of standard output"},
+        "-o --output": _repeated("FILE", "also save as .html, .json, .md or .txt; may repeat", type=Path),
+        "--all": {"action": "store_true", "default": False, "help": "show every metric, class and slice"},
+        "--thresholds": {"action": "store_true", "help": "show a table of thresholds"},
+        "--plots": _flag("DIR", "write each figure into this folder", type=Path),
+        "--plot-format": {"choices": ["png", "svg", "pdf"], "default": "png", "help": "of those figures"},
+    },
+}
+_EVERY = {name for flags in _GROUPS.values() for name in flags}
+_SHOWING = set(_GROUPS["output"]) - {"--thresholds"}
+_FILES = {
+    "files": _flag(
+        "FILE", "CSV, TSV, Parquet, Arrow, JSON or xlsx files, folders of them, or - for standard input", nargs="*"
+    )
+}
+_CELLS = {
+    "tp": "true positives",
+    "fp": "false positives (type I)",
+    "fn": "false negatives (type II)",
+    "tn": "true negatives",
+}
 
-_COLUMNS, _TASK, _FILES, _OUTPUT = (
-    "Columns (those with usual names need no flag)",
-    "Evaluation",
-    "Reading files",
-    "Output",
+#: Each command's purpose, its own arguments, and which of the flags above it takes.
+COMMANDS: dict[str, tuple[str, Flags, set[str]]] = {
+    "report": (
+        "How good is this model? Reads predictions, saved summaries (.calipers) or a saved report (.json).",
+        _FILES,
+        _EVERY - {"--margin"},
+    ),
+    "compare": (
+        "Which model is better? Give a file for each, or repeat --proba or --pred. The first is the reference.",
+        _FILES,
+        _EVERY - {"--thresholds"},
+    ),
+    "counts": (
+        "Evaluate the four counts of a confusion matrix.",
+        {f"--{cell}": _flag("N", text, type=int, required=True) for cell, text in _CELLS.items()},
+        _SHOWING | {"--cost-fn", "--cost-fp", "--beta", "--level", "--primary", "--require"},
+    ),
+    "summarize": (
+        "Save a summary of some predictions, to report on later together with others.",
+        _FILES | {"-o --output": _flag("FILE", "where to save it, such as shard.calipers", type=Path, required=True)},
+        _EVERY - set(_GROUPS["output"]) - {"--cluster", "--require", "--margin"},
+    ),
+    "explain": (
+        "What a metric or a finding means and when to use it. With no name, how to choose a metric.",
+        {"name": _flag("NAME", "a metric, or a finding's code", nargs="?")},
+        set(),
+    ),
+    "demo": (
+        "A full report on real out-of-fold predictions that come with Calipers.",
+        {
+            "example": _flag(
+                "EXAMPLE", "cancer (binary), digits (multiclass) or diabetes (regression)", nargs="?", default="cancer"
+            ),
+            "--compare": {"action": "store_true", "help": "compare the example's two models"},
+        },
+        _SHOWING | {"--thresholds", "--require"},
+    ),
+}
+
+_STATUSES = "Exit status: 0 done or passed, 1 a gate failed, 2 bad input or usage, 3 a gate is inconclusive."
+_parser = partial(
+    ArgumentParser,
+    epilog=_STATUSES,
+    formatter_class=partial(HelpFormatter, max_help_position=26),
+    argument_default=SUPPRESS,
+    allow_abbrev=False,
 )
 
-Files = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="FILE...",
-        help="CSV, TSV, Parquet, Arrow, JSON or xlsx files, folders of them, or - for standard input.",
-        show_default=False,
-    ),
-]
-Truth = Annotated[str | None, _flag(_COLUMNS, "COLS", "The true labels or values; a,b,c for one-hot or multilabel.")]
-Pred = Annotated[list[str] | None, _flag(_COLUMNS, "COLS", "Predicted labels or values.")]
-Proba = Annotated[
-    list[str] | None, _flag(_COLUMNS, "COLS", "Probabilities: one column, a,b,c or a pattern such as 'prob_*'.")
-]
-Logits = Annotated[list[str] | None, _flag(_COLUMNS, "COLS", "Logits.")]
-Score = Annotated[list[str] | None, _flag(_COLUMNS, "COLS", "Any numbers where higher means more likely.")]
-Confidence = Annotated[list[str] | None, _flag(_COLUMNS, "COL", "The probability of the predicted label.")]
-By = Annotated[list[str] | None, _flag(_COLUMNS, "COL", "Also report each slice of this column. May repeat.")]
-Weight = Annotated[str | None, _flag(_COLUMNS, "COL", "Sampling weights.")]
-Count = Annotated[str | None, _flag(_COLUMNS, "COL", "How many identical rows each row stands for.")]
-Cluster = Annotated[str | None, _flag(_COLUMNS, "COL", "Rows that share this value are not independent.")]
 
-Positive = Annotated[str | None, _flag(_TASK, "LABEL", "The positive class, unless it is 1, true or yes.")]
-Classes = Annotated[str | None, _flag(_TASK, "A,B,C", "Every class, in the order of the score columns.")]
-Task = Annotated[str | None, _flag(_TASK, "TASK", "binary, multiclass, multilabel or regression.", "--task")]
-Threshold = Annotated[
-    str | None, _flag(_TASK, "RULE", "A number, f1, youden, cost, 'recall>=0.9' or 'precision>=0.8'.")
-]
-CostFn = Annotated[float | None, _flag(_TASK, "COST", "The cost of a miss. Picks the cheapest threshold.")]
-CostFp = Annotated[float | None, _flag(_TASK, "COST", "The cost of a false alarm; 1 if only --cost-fn is given.")]
-Beta = Annotated[float | None, _flag(_TASK, "NUMBER", "Add the F-beta score.")]
-Level = Annotated[float | None, _flag(_TASK, "NUMBER", "The confidence level; 0.95 by default.")]
-Missing = Annotated[
-    str | None, _flag(_TASK, "error|drop", "Refuse rows with missing values (the default), or drop them.")
-]
-Primary = Annotated[str | None, _flag(_TASK, "METRIC", "The metric to judge by.")]
-Require = Annotated[
-    list[str] | None, _flag(_TASK, "RULE", "A gate such as 'recall>=0.9', met by the whole interval. May repeat.")
-]
-Margin = Annotated[
-    list[str] | None, _flag(_TASK, "METRIC=GAP", "A gate: challengers are worse by at most this. May repeat.")
-]
+def overview() -> ArgumentParser:
+    """Answers all but a command: help, the version, or an error."""
+    about = "Evaluate machine-learning models from their predictions. Start with: calipers report predictions.csv"
+    parser = _parser("calipers", description=about)
+    parser.add_argument("--version", action="version", version=f"calipers {calipers.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (purpose, _, _) in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    return parser
 
-Encoding = Annotated[str | None, _flag(_FILES, "NAME", "Of text files, such as cp1252; UTF-8 by default.")]
-Decimal = Annotated[str | None, _flag(_FILES, "MARK", "The decimal mark, where no number shows which it is.")]
-Sheet = Annotated[str | None, _flag(_FILES, "NAME", "The workbook's sheet.")]
-Id = Annotated[str | None, _flag(_FILES, "COL", "Match the rows of different files on this column.")]
-TruthFile = Annotated[str | None, _flag(_FILES, "FILE", "The file with the truth, where the others have none.")]
 
-Shape = Annotated[Format, _flag(_OUTPUT, None, "What goes to standard output; text by default.", "--format")]
-Outputs = Annotated[
-    list[Path] | None, _flag(_OUTPUT, "FILE", "Also save as .html, .json, .md or .txt. May repeat.", "--output", "-o")
-]
-SummaryOutput = Annotated[
-    Path, _flag(_OUTPUT, "FILE", "Where to save the summary, such as shard.calipers.", "--output", "-o")
-]
-Everything = Annotated[bool, _flag(_OUTPUT, None, "Show every metric, class and slice.", "--all")]
-Thresholds = Annotated[bool, _flag(_OUTPUT, None, "Show a table of thresholds.", "--thresholds")]
-Plots = Annotated[Path | None, _flag(_OUTPUT, "DIR", "Write each figure into this folder.")]
-PlotShape = Annotated[PlotFormat, _flag(_OUTPUT, None, "The figures' format; png by default.", "--plot-format")]
+def parser_of(command: str) -> ArgumentParser:
+    purpose, own, shared = COMMANDS[command]
+    usage = f"%(prog)s {'FILE... ' * ('files' in own)}[options]" if len(shared) > 20 else None
+    parser = _parser(f"calipers {command}", usage, purpose)
+    for names, settings in own.items():
+        parser.add_argument(*names.split(), **settings)
+    for title, flags in _GROUPS.items():
+        group = parser.add_argument_group(title)
+        for names in filter(shared.__contains__, flags):
+            group.add_argument(*names.split(), **flags[names])
+    return parser

@@ -99,7 +99,7 @@ def demo(flags: Flags) -> int:
     old, new, role, more = _DEMOS[flags["example"]]
     path = Path(__file__).parent.parent / "demo" / f"{flags['example']}.csv"
     say(f"Out-of-fold predictions on public data, from {path}")
-    if flags["compare"]:
+    if "compare" in flags:
         return compare({**flags, **more, "files": [str(path)], role: {name.rstrip("_*"): name for name in (old, new)}})
     return report({**flags, **more, "files": [str(path)], role: [new]})
 
@@ -198,16 +198,16 @@ def _deliver(result: Report | Comparison, flags: Flags) -> int:
         checks += [result.check(*margin, model) for model in result.differences for margin in _margins(flags)]
     result.checks = checks or result.checks
     if isinstance(result, Report):
-        blocks = result.document(flags["everything"], flags.get("thresholds", False))
+        blocks = result.document(flags["all"], flags.get("thresholds", False))
     else:
-        blocks = result.document(flags["everything"])
+        blocks = result.document(flags["all"])
     for path in flags.get("output", ()):
         write(result, path, blocks, as_flags)
         say(f"Wrote {path}")
     if "plots" in flags:
         from calipers.render.plots import save_plots
 
-        written = save_plots(result, flags["plots"], flags["plot_format"].value)
+        written = save_plots(result, flags["plots"], flags["plot_format"])
         say(f"Wrote {counted(len(written), 'figure')} to {flags['plots']}")
     writers = {
         "json": lambda: result.to_json() + "\n",

@@ -16,6 +16,7 @@ from calipers.results.report import ReportData
 
 _MATRIX_CLASSES = 10
 _LISTED = 12
+_CELL_NAMES = (("TN", "FP, type I"), ("FN, type II", "TP"))
 
 
 def report_document(report: ReportData, everything: bool = False, thresholds: Columns | None = None) -> list[Block]:
@@ -65,11 +66,13 @@ def setting(report: ReportData, with_threshold: bool = True) -> str:
 def _confusion(report: ReportData, confusion: ConfusionMatrix) -> Iterator[Table]:
     labels = [str(label) for label in confusion.labels]
     if report.positive is not None:
+        counts = [[amount(count) for count in row] for row in confusion.to_numpy().tolist()]
+        digits = max(len(count) for row in counts for count in row)
         rows = [
-            [f"truly {labels[0]}", amount(confusion.tn), "TN", amount(confusion.fp), "FP, type I"],
-            [f"truly {labels[1]}", amount(confusion.fn), "FN, type II", amount(confusion.tp), "TP"],
+            [f"truly {label}", *(f"{count:>{digits}} {name}" for count, name in zip(row, names, strict=True))]
+            for label, row, names in zip(labels, counts, _CELL_NAMES, strict=True)
         ]
-        yield Table("Confusion matrix", ["", f"predicted {labels[0]}", "", f"predicted {labels[1]}", ""], rows, "nrlrl")
+        yield Table("Confusion matrix", ["", *(f"predicted {label}" for label in labels)], rows, "nll")
         return
     if len(labels) <= _MATRIX_CLASSES:
         matrix = confusion.to_numpy().tolist()

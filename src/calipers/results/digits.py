@@ -14,13 +14,15 @@ class Ranged(Protocol):
 
 
 def decimals(estimate: Ranged) -> int:
-    """Decimal places that show the interval's width to two digits. Negative for tens, hundreds and so on."""
+    """Decimal places that show half the interval's width to two digits. Negative for tens, hundreds and so on."""
     width = estimate.high - estimate.low
     if not 0 < width < math.inf:
         return _places(estimate.value, 4)
     # A lopsided interval's short side must not round away.
     sides = [side for side in (estimate.value - estimate.low, estimate.high - estimate.value) if side > width / 100]
-    return min(max([_places(width, 2), *(_places(side, 1) for side in sides)]), _places(estimate.value or width, 12))
+    return min(
+        max([_places(width / 2, 2), *(_places(side, 1) for side in sides)]), _places(estimate.value or width, 12)
+    )
 
 
 def _places(number: float, digits: int) -> int:
