@@ -163,9 +163,15 @@ def test_the_extreme_rows_are_drawn_and_the_rest_keep_most_of_the_room(kind):
     extremes, (low, high) = line(ax, "The 10 largest")[:, 1], ax.get_ylim()
     assert np.sum(np.abs(extremes) > 6000) == 3
     assert low < extremes.min() < extremes.max() < high
-    bulk = [[0, -150], [0, 150]] if kind == "residuals" else [[0, 50], [0, 900]]
+    bulk = [[0, -200], [0, 200]] if kind == "residuals" else [[0, 50], [0, 900]]
     assert np.ptp((ax.transData - ax.transAxes).transform(bulk)[:, 1]) > 0.5
     assert drawn(outliers(), kind, squeeze=False).get_yscale() == "linear"
+
+
+def test_models_side_by_side_share_their_axes():
+    charts = [exhibit.chart for exhibit in gallery(awkward_models()) if exhibit.kind == "residuals"]
+    assert len({chart.title for chart in charts}) == 3
+    assert len({(chart.x, chart.y) for chart in charts}) == 1
 
 
 def test_the_density_covers_every_row():

@@ -34,7 +34,7 @@ def test_a_saved_result_gives_the_same_small_page(name, tmp_path):
     assert loaded._repr_html_() == result._repr_html_()
     assert len(page.encode()) < 400_000
     assert not re.search(
-        r"\bnan\b|\bNone\b(?!:| or all)|inf%", re.sub(r'data-key="nan"|<style.*?</style>', "", page, flags=re.S)
+        r"\bnan\b|\bNone\b(?!:)|inf%", re.sub(r'data-key="nan"|<style.*?</style>', "", page, flags=re.S)
     )
     assert len(re.findall(r'role="img" aria-label="[^"]{30,}"', page)) == page.count("<figure")
 

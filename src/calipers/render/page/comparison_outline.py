@@ -33,7 +33,7 @@ def comparison_outline(comparison: Comparison) -> Outline:
     reference, exhibits = comparison.models[comparison.reference], list(gallery(comparison))
     challengers = [entry.model for entry in comparison.leaderboard if entry.model != comparison.reference]
     detailed, gates = challengers[:PANELS], items(check_items(comparison.checks))
-    cut = f" Shown are the best {len(detailed)} of {len(challengers)} challengers." * (len(challengers) > PANELS)
+    cut = f" The tables show the best {len(detailed)} of {len(challengers)} challengers." * (len(challengers) > PANELS)
     limit = rows_each(max(len(comparison.slices), 1) * len(detailed) * 2)
     sections = [
         Section(

@@ -6,7 +6,7 @@ script to the browser's fonts.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 
 import numpy as np
 
@@ -106,4 +106,6 @@ def _stroke(chart: Chart, mark: Drawn) -> Stroke:
 
 
 def _through(points: list[list[int]]) -> str:
-    return "M" + " ".join(f"{x} {y}" for (x, y), _ in groupby(points))
+    """In steps from point to point, which take fewer digits than the points do."""
+    steps = [f"{x - x0} {y - y0}" for (x0, y0), (x, y) in pairwise(points) if (x, y) != (x0, y0)]
+    return f"M{points[0][0]} {points[0][1]}l{' '.join(steps) or '0 0'}".replace(" -", "-")

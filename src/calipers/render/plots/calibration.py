@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calipers.blocks import Array
 from calipers.render.document import level_text
 from calipers.render.plots.cast import RARE, Cast
 from calipers.render.plots.chart import Chart, Dots, Line, Mark, Note, Whiskers, diagonal
@@ -25,13 +24,13 @@ def calibration(cast: Cast, *, log: bool | None = None) -> Chart:
     x, y = _axes(tables, labels, _cornered(tables[0]) if log is None else log)
     marks: list[Mark] = [diagonal(x, "Perfect", (0, 1))]
     for model, table in zip(cast.models, tables, strict=True):
-        predicted, observed = _inside(x, table["predicted"]), _inside(y, table["observed"])
+        predicted, observed = x.clamp(table["predicted"]), y.clamp(table["observed"])
         beyond = (y.kind == "logit") & np.isin(table["observed"], (0, 1))
         marks += [
             Line(predicted, observed, model.ink, style="thin"),
             Whiskers(predicted[:, None], np.stack([table["observed_low"], table["observed_high"]], axis=1), model.ink),
             Dots(predicted[~beyond], observed[~beyond], model.ink, model.scored("ece", "ECE")),
-            Dots(predicted[beyond], observed[beyond], model.ink, "None or all of the bin" * cast.alone, "hollow"),
+            Dots(predicted[beyond], observed[beyond], model.ink, "Observed 0 or 1" * cast.alone, "hollow"),
         ]
     caption = f"Each dot is a bin of rows, with its {level_text(cast.first.level)}"
     summary = " ".join(f"{m.label}: calibration error {with_interval(m.report['ece'])}." for m in cast.models)
@@ -47,7 +46,7 @@ def calibration(cast: Cast, *, log: bool | None = None) -> Chart:
 def _cornered(table: Columns) -> bool:
     """Whether one outcome is so rare that the bins crowd into a corner of linear axes."""
     share = float(np.average(table["observed"], weights=table["rows"]))
-    return min(share, 1 - share) < RARE
+    return min(share, 1 - share) < RARE and not np.isin(table["predicted"], (0, 1)).all()
 
 
 def _axes(tables: list[Columns], labels: tuple[str, str], logit: bool) -> tuple[Scale, Scale]:
@@ -60,14 +59,9 @@ def _axes(tables: list[Columns], labels: tuple[str, str], logit: bool) -> tuple[
     return Scale(labels[0], *ends, "logit").padded(0.06), Scale(labels[1], *ends, "logit").padded(0.06)
 
 
-def _inside(scale: Scale, chances: Array) -> Array:
-    """A logit axis has no place for 0 or 1, so they stand just inside its ends."""
-    return chances.clip(*scale.at([0.02, 0.98]))
-
-
 def _counts(table: Columns, x: Scale, y: Scale) -> Iterator[Note]:
     """Each bin's rows beside its dot: if possible away from the diagonal, and never on another count or dot."""
-    predicted, observed = _inside(x, table["predicted"]), _inside(y, table["observed"])
+    predicted, observed = x.clamp(table["predicted"]), y.clamp(table["observed"])
     dots = np.column_stack([x.position(predicted), y.position(observed)])
     taken = [(dot, np.full(2, 0.02)) for dot in dots]
     for index, dot in enumerate(dots):

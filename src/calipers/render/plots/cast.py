@@ -41,6 +41,7 @@ class Model:
 class Cast:
     models: list[Model]
     comparison: Comparison | None = None
+    neighbours: tuple[Model, ...] = ()  #: drawn in figures alongside, which must have the same axes
 
     @classmethod
     def of(cls, result: Result) -> "Cast":

@@ -17,41 +17,31 @@ MAIN, ALERT = SERIES[:2]
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class _Inked:
     x: ArrayLike
     y: ArrayLike
     ink: str
-    label: str = ""
+    label: str = ""  #: its entry in the legend, if it has one
+
+
+@dataclass(frozen=True, eq=False)
+class Line(_Inked):
     style: str = "solid"  #: or "thin", "dashed", "dotted"
 
 
 @dataclass(frozen=True, eq=False)
-class Dots:
-    x: ArrayLike
-    y: ArrayLike
-    ink: str
-    label: str = ""
+class Dots(_Inked):
     style: str = "solid"  #: or "hollow", "small"
 
 
-@dataclass(frozen=True, eq=False)
-class Whiskers:
+class Whiskers(_Inked):
     """Intervals: `x` and `y` have a row of two ends for each."""
 
-    x: ArrayLike
-    y: ArrayLike
-    ink: str
-    label: str = ""
-
 
 @dataclass(frozen=True, eq=False)
-class Shapes:
+class Shapes(_Inked):
     """Filled polygons: `x` and `y` have a row of corners for each."""
 
-    x: ArrayLike
-    y: ArrayLike
-    ink: str
-    label: str = ""
     strength: float = 1.0
     #: "wash" lets what lies beneath show. "cell" is opaque and outlined in its own colour, so that the smallest shows.
     #: "tile" is opaque and parted from its neighbours.

@@ -80,7 +80,8 @@ def distributions(cast: Cast) -> Chart:
                 marks.append(Line(edges, outline, model.ink, model.label * (sign > 0), "thin"))
     reach = tallest * 1.3
     ticks = [(value, percent(round(abs(value), 6))) for value, _ in round_ticks(-reach, reach, 6) if abs(value) <= 1]
-    y = Scale("Share of the class", -reach, reach, named=ticks)
+    halves = "" if cast.alone else f": {shortened(positive, 12)} above, {shortened(negative, 12)} below"
+    y = Scale(f"Share of the class{halves}", -reach, reach, named=ticks)
     marks.append(level_line(x, 0, style="thin"))
     caption = f"Rows that are truly {positive} stand above the line, and those that are truly {negative} hang below it."
     peaks = (

@@ -101,8 +101,9 @@ def gallery(result: Result) -> Iterator[Exhibit]:
             targets = [part.label for part in worst_targets(cast.first, 1 if cast.comparison else PANELS)]
             for model in cast.leaders[:PANELS]:
                 about = (model.name,) if cast.comparison else ()
+                own = Cast([model], neighbours=tuple(cast.leaders[:PANELS]))
                 if not targets:
-                    yield Exhibit(name, about, draw(Cast([model])))
-                yield from (Exhibit(name, (*about, label), draw(Cast([model]), target=label)) for label in targets)
+                    yield Exhibit(name, about, draw(own))
+                yield from (Exhibit(name, (*about, label), draw(own, target=label)) for label in targets)
         else:
             yield Exhibit(name, (), draw(cast))

@@ -9,7 +9,7 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.errors import InputError
 from calipers.render.plots.cast import Cast, Model, choose, worst_targets
-from calipers.render.plots.chart import ALERT, Chart, Dots, Mark, Shapes, boxes, diagonal, level_line
+from calipers.render.plots.chart import ALERT, MAIN, Chart, Dots, Mark, Shapes, boxes, diagonal, level_line
 from calipers.render.plots.scales import Scale, shortened, spanning
 from calipers.results.digits import brief
 from calipers.results.plain import Columns
@@ -51,7 +51,7 @@ class _Cloud:
         stressed = min(_STRESSED, len(x) // 10) if self.complete else _STRESSED
         yield Dots(x[stressed:], y[stressed:], ink, "A row" if self.complete else "", "small")
         label = f"The {stressed} largest errors" if stressed > 1 else "The largest error"
-        yield Dots(x[:stressed], y[:stressed], "ink" if ink == ALERT else ALERT, label, "hollow")
+        yield Dots(x[:stressed], y[:stressed], ALERT if ink == MAIN else "ink", label, "hollow")
 
     def _shades(self, residual: bool, alone: bool) -> Iterator[Shapes]:
         """The cells by the logarithm of their weight. Neighbours of one shade are joined, to keep files small."""
@@ -74,9 +74,9 @@ class _Cloud:
 
 
 def residuals(cast: Cast, *, target: Any = None, squeeze: bool = True) -> Chart:
-    clouds, suffix = _clouds(cast, target)
-    x = _axis("Prediction", clouds, "pred", squeeze)
-    y = _axis("Prediction minus truth", clouds, "error", squeeze)
+    clouds, framed, suffix = _clouds(cast, target)
+    x = _axis("Prediction", framed, "pred", squeeze)
+    y = _axis("Prediction minus truth", framed, "error", squeeze)
     marks = [
         *_tails(x, y),
         *(mark for cloud in clouds for mark in cloud.marks(True, cast.alone)),
@@ -87,8 +87,8 @@ def residuals(cast: Cast, *, target: Any = None, squeeze: bool = True) -> Chart:
 
 
 def predicted(cast: Cast, *, target: Any = None, squeeze: bool = True) -> Chart:
-    clouds, suffix = _clouds(cast, target)
-    x, y = _axis("Prediction", clouds, "pred", squeeze), _axis("Truth", clouds, "truth", squeeze)
+    clouds, framed, suffix = _clouds(cast, target)
+    x, y = _axis("Prediction", framed, "pred", squeeze), _axis("Truth", framed, "truth", squeeze)
     marks = [
         *_tails(x, y),
         *(mark for cloud in clouds for mark in cloud.marks(False, cast.alone)),
@@ -98,15 +98,16 @@ def predicted(cast: Cast, *, target: Any = None, squeeze: bool = True) -> Chart:
     return Chart(cast.titled(f"Truth against prediction{suffix}"), x, y, marks, caption, _largest(clouds))
 
 
-def _clouds(cast: Cast, target: Any) -> tuple[list[_Cloud], str]:
-    """Each model's rows for the target, by default the worst, and the words that name it in a title."""
-    targets = cast.first.targets
-    if not targets:
-        if target is not None:
-            raise InputError("`target=` picks one of several targets, and this regression has one.")
-        return [_Cloud.of(model, 0) for model in cast.models], ""
-    label = (worst_targets(cast.first, 1)[0] if target is None else choose("target", target, targets)).label
-    return [_Cloud.of(model, list(targets).index(label)) for model in cast.models], f", target {shortened(label)}"
+def _clouds(cast: Cast, target: Any) -> tuple[list[_Cloud], list[_Cloud], str]:
+    """The rows to draw of a target, by default the worst; those that the axes must hold; and its name for a title."""
+    targets, index, suffix = cast.first.targets, 0, ""
+    if targets:
+        label = (worst_targets(cast.first, 1)[0] if target is None else choose("target", target, targets)).label
+        index, suffix = list(targets).index(label), f", target {shortened(label)}"
+    elif target is not None:
+        raise InputError("`target=` picks one of several targets, and this regression has one.")
+    clouds = [_Cloud.of(model, index) for model in cast.models]
+    return clouds, [_Cloud.of(model, index) for model in cast.neighbours] or clouds, suffix
 
 
 def _axis(label: str, clouds: list[_Cloud], quantity: str, squeeze: bool) -> Scale:
@@ -127,7 +128,9 @@ def _axis(label: str, clouds: list[_Cloud], quantity: str, squeeze: bool) -> Sca
     near = everything[np.abs(everything - (low + high) / 2) <= (_FENCE + 0.5) * (high - low)]
     if not squeeze or len(near) < 2 or not 0 < 2 * np.ptp(near) < np.ptp(everything):
         return spanning(label, everything)
-    core = spanning(label, near)
+    # A side whose strays are close by stays linear.
+    close = [end for end in (everything.min(), everything.max()) if np.abs(near - end).min() < np.ptp(near) / 3]
+    core = spanning(label, np.append(near, close))
     return Scale(label, float(everything.min()), float(everything.max())).squeezed((core.low, core.high))
 
 

@@ -69,7 +69,9 @@ class Scale:
         return self.inverse(start + np.asarray(positions) * (end - start))
 
     def clamp(self, values: ArrayLike) -> Array:
-        return np.clip(np.asarray(values, np.float64), min(self.low, self.high), max(self.low, self.high))
+        """Values beyond the axis, such as 0 on a logarithmic one, move to just inside its ends."""
+        numbers = np.asarray(values, np.float64)
+        return numbers if self.kind == "category" else numbers.clip(*self.at([0.015, 0.985]))
 
     def squeezed(self, core: tuple[float, float]) -> "Scale":
         """The same span and a margin, in which a tail beyond `core` takes about a third of the core's room at most."""
