@@ -65,7 +65,7 @@ def report_verdict(case: Case) -> str:
 
 def _useless(case: Case, numbers: str) -> str:
     report = case.report
-    if report.confusion is not None and len(set(report.confusion.pred.tolist())) == 1:
+    if report.confusion is not None and (report.confusion.pred == report.confusion.pred[0]).all():
         only = report.confusion.labels[report.confusion.pred[0]]
         return (
             f"The model is useless: it predicts {quoted(only)} for every row, so its "

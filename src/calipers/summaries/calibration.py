@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calipers.blocks import Array, cached, dot, map_blocks
+from calipers.sorting import run_starts
 from calipers.summaries.cells import Cells, cut, cut_at
 from calipers.summaries.keys import MANTISSA_BITS, round_down
 from calipers.summaries.losses import WORST_LOG_LOSS, logit, sigmoid
@@ -58,7 +59,8 @@ class Calibration:
         #: The highest score of each bin but the last.
         self.edges = in_dtype(logit(_EDGES) if from_logits else _EDGES, dtype)
         firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
-        self.cells: Cells = cut(ranking, np.union1d(starts, firsts[firsts < len(ranking.keys)]), self.scale.probability)
+        cuts = np.sort(np.concatenate([starts, firsts[firsts < len(ranking.keys)]]))
+        self.cells: Cells = cut(ranking, cuts[run_starts(cuts)], self.scale.probability)
         self.cell_bins = firsts.searchsorted(self.cells.starts, "right")
         self.cell_weights = self.cells.weight[0] + self.cells.weight[1]
         self._one_score_each = bool((self.cells.low == self.cells.high).all())
