@@ -123,11 +123,11 @@ def class_curves(all_cells: Sequence[Cells], areas: Array) -> dict[str, Columns]
         if index in shown:
             kept = rates[:, len(tp) - 1 - _spread_along(cells, 40)[::-1]]
             pieces.append(np.vstack([np.full(kept.shape[1], index), kept]))
-    which, *rates = np.concatenate(pieces, axis=1)
+    which, *columns = np.concatenate(pieces, axis=1)
     return {
         "class_curves": {
             "class": which.astype(np.int64),
-            **dict(zip(("fpr", "recall", "precision"), rates, strict=True)),
+            **dict(zip(("fpr", "recall", "precision"), columns, strict=True)),
         },
         "average_roc": {"fpr": _GRID, "recall": roc / len(defined)},
         "average_pr": {"recall": _GRID, "precision": pr / len(defined)},
