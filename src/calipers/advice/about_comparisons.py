@@ -62,7 +62,7 @@ _TENSIONS = (
 def _relative_gain(comparison: Comparison, model: str, name: str) -> float:
     """How much of the reference's distance from perfect the model removes."""
     old, new = (abs(comparison.models[m][name].value - METRICS[name].best) for m in (comparison.reference, model))
-    return (old - new) / max(old, new) if old or new else 0.0
+    return (old - new) / max(old, new) if old + new > 0 else 0.0
 
 
 @finding

@@ -119,7 +119,7 @@ def biased(case: Case) -> Iterator[Found]:
     bias would help; look for drift since training, or for a transformed target that was converted back naively."""
     for _, subject, metrics in _targets(case):
         bias, rmse = metrics["bias"], metrics["rmse"]
-        if abs(bias.value) > 0.25 * rmse.value and case.clearly_off(bias, 0):
+        if abs(bias.value) > 0.25 * rmse.value > 0 and case.clearly_off(bias, 0):
             yield (
                 WARNING,
                 f"{subject}Predictions are too {'high' if bias.value > 0 else 'low'}: "

@@ -14,6 +14,8 @@ from calipers.inputs.labels import Coded, all_whole, as_labels, code_numbers
 
 #: How far float32 arithmetic can carry a probability past 0 or 1.
 _OVERSHOOT = 1e-6
+#: The greatest size of a value or a weight, whose fourth power intervals need; and of a count.
+LARGEST, LARGEST_COUNT = 1e50, 1e15
 
 
 @dataclass(eq=False)
@@ -167,11 +169,13 @@ class _Reader:
             least, greatest = found.ends
             if least != least:
                 absent = any_in_row(np.isnan(data)) | (False if absent is None else absent)
-            if not (infinite or keep_missing or -np.inf < least <= greatest < np.inf):
-                flags = any_in_row(np.isinf(data))
+            if not (infinite or keep_missing or -LARGEST <= float(least) <= float(greatest) <= LARGEST):
+                flags = any_in_row(np.abs(data, dtype=np.float64) > LARGEST)
                 if flags.any():
-                    at = where(flags, "infinite value", self.place)
-                    raise InputError(f"{column.title} has {at}. Correct or remove those rows.")
+                    raise InputError(
+                        f"{column.title} is infinite or beyond {LARGEST:g} on {where(flags, 'row', self.place)}. "
+                        "Correct or remove those rows."
+                    )
         if keep_missing:
             found.absent = absent
         elif absent is not None and absent.any():
@@ -234,6 +238,9 @@ def _check_mass(mass: Field, noun: str, keep: Array | None, place: Callable[[int
     if noun == "count" and not mass.whole and (flags := (np.rint(numbers) != numbers) & kept).any():
         at = where(flags, "fraction", place)
         raise InputError(f"{mass.title} has {at}. Counts are whole numbers; for sampling weights use `weight=`.")
+    if noun == "count" and mass.ends[1] > LARGEST_COUNT:
+        at = where(numbers > LARGEST_COUNT, "row", place)
+        raise InputError(f"{mass.title} is beyond {LARGEST_COUNT:g} on {at}. Correct those counts.")
     if mass.ends[0] > 0:
         return None
     if (flags := (numbers < 0) & kept).any():

@@ -45,7 +45,7 @@ def columns(plain: Mapping[str, list[Any]]) -> dict[str, Array]:
 
 def whole_if_possible(amounts: Array) -> Array:
     """Counts as int64; summed weights as they are."""
-    rounded = amounts.astype(np.int64)
+    rounded = amounts.clip(max=2.0**62).astype(np.int64)
     return rounded if (rounded == amounts).all() else amounts
 
 
