@@ -54,13 +54,6 @@ def batches(make, rows):
     return (make(rng, stop - start) for start, stop in pairwise([*range(0, rows, BATCH), rows]))
 
 
-def streamed(stream):
-    running = cp.Evaluator()
-    for batch in stream:
-        running.update(**batch)
-    return running
-
-
 def in_child(*arguments):
     """Run Python afresh. Gives its seconds, its peak resident bytes, and the JSON that it prints."""
 
@@ -145,19 +138,27 @@ def bounds(scale):
     names, lines = BOUNDED, []
     for title, (make, millions) in inputs.items():
         parts = list(batches(make, int(millions * 1e6 * scale)))
-        rounded = streamed(parts).report()
+        running = cp.Evaluator()
+        for part in parts:
+            running.update(**part)
+        rounded = running.report()
         exact = cp.evaluate(**{role: np.concatenate([part[role] for part in parts]) for role in parts[0]})
         cells = dict.fromkeys(names, "")
         for name in filter(exact.__contains__, names):
             error, bound = abs(rounded[name].value - exact[name].value), rounded[name].bound
-            cells[name] = f"{error:.0e} / {bound:.1e}{'' if error <= bound + 1e-13 else ' OUTSIDE'}"
+            cells[name] = f"{error:.1e} / {bound:.1e}{'' if error <= bound + 1e-13 else ' OUTSIDE'}"
         lines.append((title, f"{exact.rows:,}", *cells.values()))
     print_table(("scores", "rows", *names), lines)
 
 
-def sent_bytes(rows):
-    """The size of the state that a worker sends for one partition, which is what an Evaluator of its rows holds."""
-    return len(pickle.dumps(streamed(rows)._accumulator.flushed(into_one=True), pickle.HIGHEST_PROTOCOL))
+def sent_megabytes(make, sizes):
+    """The size of the state that a worker sends for a partition of each size: what an Evaluator of its rows holds."""
+    rng, running = np.random.default_rng(0), cp.Evaluator()
+    for start, stop in pairwise(sorted({*range(0, max(sizes), BATCH), *sizes})):
+        running.update(**make(rng, stop - start))
+        if stop in sizes:
+            state = pickle.dumps(running._accumulator.flushed(into_one=True), pickle.HIGHEST_PROTOCOL)
+            yield f"{len(state) / 1e6:.3g}"
 
 
 def sent(scale):
@@ -179,10 +180,7 @@ def sent(scale):
     sizes = [int(rows * scale) for rows in (1e5, 1e6, 1e7, 2e7)]
     print_table(
         ("input", *(f"{rows:,} rows" for rows in sizes)),
-        (
-            (title, *(f"{sent_bytes(batches(make, rows)) / 1e6:.3g}" for rows in sizes))
-            for title, make in inputs.items()
-        ),
+        ((title, *sent_megabytes(make, sizes)) for title, make in inputs.items()),
     )
 
 
@@ -206,7 +204,8 @@ def spark(scale):
 
         def areas(data):
             evaluator = BinaryClassificationEvaluator(rawPredictionCol="p")
-            return [evaluator.setMetricName(name).evaluate(data) for name in ("areaUnderROC", "areaUnderPR")][0]
+            evaluator.setMetricName("areaUnderPR").evaluate(data)
+            return evaluator.setMetricName("areaUnderROC").evaluate(data)
 
         def report(column):
             return lambda data: cp.evaluate("label", proba=column, data=data)["roc_auc"].value

@@ -1,18 +1,19 @@
 """Summaries from the command, and the command on a terminal."""
 
+import io
 import json
 import os
 import select
 import signal
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 from streams import differences, table
-from typer.testing import CliRunner
 
 import calipers as cp
-from calipers.cli.main import app
+from calipers.cli import main
 
 ROWS = table(900)[["fraud", "p", "w", "country"]].sort_values("fraud")
 FLAGS = ["--truth", "fraud", "--proba", "p", "--positive", "fraud", "--weight", "w", "--by", "country"]
@@ -36,7 +37,9 @@ needs_a_terminal = pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs 
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()) as said:
+        status = main.run(list(arguments))
+    return subprocess.CompletedProcess(arguments, status, printed.getvalue(), said.getvalue())
 
 
 @pytest.fixture
@@ -51,7 +54,7 @@ def shards(tmp_path, monkeypatch):
 def summaries(shards):
     for shard in shards:
         result = run("summarize", shard, *FLAGS, "-o", f"{shard}.calipers")
-        assert result.exit_code == 0, result.stderr
+        assert result.returncode == 0, result.stderr
     return [f"{shard}.calipers" for shard in shards]
 
 
@@ -59,7 +62,7 @@ def test_summaries_give_the_report_of_all_their_rows(shards, summaries):
     late = ["--level", "0.9", "--beta", "2", "--format", "json"]
     expected = json.loads(run("report", *shards, *FLAGS, *late).stdout)
     assert not differences(json.loads(run("report", *summaries, *late).stdout), expected)
-    assert run("summarize", *summaries[1:], "-o", "rest.calipers").exit_code == 0
+    assert run("summarize", *summaries[1:], "-o", "rest.calipers").returncode == 0
     assert not differences(json.loads(run("report", "rest.calipers", summaries[0], *late).stdout), expected)
 
 
@@ -71,7 +74,7 @@ def test_python_and_the_command_share_summaries(summaries):
 
 
 def test_gates_work_on_summaries(summaries):
-    assert [run("report", *summaries, "--require", f"roc_auc>={bar}").exit_code for bar in (0.6, 0.999)] == [0, 1]
+    assert [run("report", *summaries, "--require", f"roc_auc>={bar}").returncode for bar in (0.6, 0.999)] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +89,7 @@ def test_gates_work_on_summaries(summaries):
 )
 def test_misuse_is_explained(summaries, arguments, message):
     result = run(*arguments)
-    assert result.exit_code == 2
+    assert result.returncode == 2
     assert message in result.stderr
 
 
@@ -94,9 +97,9 @@ def test_misuse_is_explained(summaries, arguments, message):
     ("flags", "named"), [([*FLAGS, "--threshold", "0.3"], "--threshold"), (FLAGS[:6] + FLAGS[8:], "--weight")]
 )
 def test_a_summary_with_other_settings_is_named(summaries, flags, named):
-    assert run("summarize", "1.parquet", *flags, "-o", "other.calipers").exit_code == 0
+    assert run("summarize", "1.parquet", *flags, "-o", "other.calipers").returncode == 0
     result = run("report", summaries[0], "other.calipers")
-    assert result.exit_code == 2
+    assert result.returncode == 2
     assert "other.calipers" in result.stderr
     assert named in result.stderr
 

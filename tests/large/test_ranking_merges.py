@@ -32,9 +32,15 @@ def test_a_merge_holds_every_row(kind, bits, sizes, masses):
     distinct, score_numbers = np.unique(round_down(scores, bits), return_inverse=True)
     entries, entry = np.unique(2 * score_numbers + positive, return_inverse=True)
 
-    merged = merge_rankings([merge_rankings(parts[:1], bits // 2), *parts[1:]], bits)
+    merged = merge_rankings([merge_rankings(parts[:1], bits // 2), *parts[1:]], bits).collapsed()
     assert merged.dropped_bits == bits
     assert np.array_equal(merged.scores(), distinct[entries // 2])
     assert np.array_equal(merged.labels(), entries % 2)
     for power, found in enumerate((merged.counts(), merged.weights(), merged.squares())):
         np.testing.assert_allclose(found, np.bincount(entry, count * weight**power))
+
+
+@pytest.mark.parametrize(("distinct", "entries"), [(900, 2000), (50, 50)])
+def test_ties_are_counted_only_where_that_saves_memory(distinct, entries):
+    part = Ranking.build((np.arange(1000) % distinct).astype(np.float32))
+    assert len(merge_rankings([part, part]).keys) == entries

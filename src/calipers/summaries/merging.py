@@ -13,12 +13,22 @@ from calipers.summaries.ranking import Ranking
 
 
 def merge_rankings(parts: Sequence[Ranking], dropped_bits: int = 0) -> Ranking:
-    """One entry for each score and label, on the coarsest of the parts' grids and the one that is asked for."""
+    """One ranking on the coarsest of the parts' grids and the one that is asked for, in as few bytes as it fits."""
     bits = max(dropped_bits, *(part.dropped_bits for part in parts))
     runs = [run for part in parts for run in ([part] if part.dropped_bits == bits else _coarse_runs(part, bits))]
     if len(runs) == 1:
-        return runs[0].collapsed()
-    runs = _with_one_codec(runs)
+        return runs[0] if runs[0].plain and _few_ties(runs[0].keys) else runs[0].collapsed()
+    merged = _merged(_with_one_codec(runs))
+    return merged.collapsed() if merged.plain and not _few_ties(merged.keys) else merged
+
+
+def _few_ties(keys: Array) -> bool:
+    """Whether repeating the tied keys takes fewer bytes than a count beside every distinct one."""
+    distinct = 1 + np.count_nonzero(keys[1:] != keys[:-1])
+    return bool(keys.nbytes <= distinct * (keys.itemsize + 8))
+
+
+def _merged(runs: Sequence[Ranking]) -> Ranking:
     longest, size = max((run.keys for run in runs), key=len), sum(len(run.keys) for run in runs)
     if size <= 2 * BLOCK:
         return _interleaved(runs)
@@ -89,9 +99,9 @@ def _joined(runs: Sequence[Ranking]) -> Ranking:
 
 
 def _interleaved(runs: Sequence[Ranking]) -> Ranking:
-    """NumPy's stable sort finds the runs and only merges them."""
+    """NumPy's stable sort finds the runs and only merges them. Entries with counts or weights are collapsed."""
     joined = _joined(runs)
     if joined.plain:
         joined.keys.sort(kind="stable")
-        return joined.collapsed()
+        return joined
     return _entries(joined, joined.keys.argsort(kind="stable")).collapsed()
