@@ -1,5 +1,7 @@
 """Any split, order or merge tree gives the report of one call."""
 
+import pickle
+
 import numpy as np
 import pytest
 from streams import CASES, assert_same, merged_at_random, split, table
@@ -64,6 +66,14 @@ def test_rounded_scores_do_not_depend_on_the_split(seed, name, extras, short_wai
     assert_same(merged_at_random(shards, rng, tmp_path).report(), stream)
     if name in ("probabilities", "class probabilities", "label matrix", "regression"):
         assert stream["median_absolute_error" if name == "regression" else "roc_auc"].bound > 0
+
+
+@each_case
+def test_small_batches_are_joined_while_they_wait(seed, name):
+    case, rows, extras = CASES[name], ROWS[:280], EXTRAS["weights" if seed % 2 else "counts"]
+    running = case.evaluator(*(rows[start : start + 4] for start in range(0, 280, 4)), **extras)
+    assert_same(pickle.loads(pickle.dumps(running)).report(), case.evaluate(rows, **extras))
+    assert len(running._accumulator.waiting) < 60 or name == "label lists"
 
 
 def test_a_report_leaves_the_stream_open(short_waits):

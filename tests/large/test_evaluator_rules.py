@@ -65,6 +65,14 @@ def test_a_batch_that_fails_while_being_summarised_changes_nothing(short_waits):
     assert running.report() == before
 
 
+def test_a_row_keeps_its_place_after_small_batches_are_joined():
+    running = cp.Evaluator(positive=0)
+    for step in range(40):
+        running.update([0, 0, 2 * (step == 7)], score=[0.2, 0.3, 0.5])
+    with pytest.raises(cp.InputError, match=r"see 2 \(truth has it on 1 row: row 2 "):
+        running.merge(cp.Evaluator(positive=0).update([1], score=[0.5]))
+
+
 def test_later_changes_to_a_batch_do_not_reach_the_evaluator():
     truth, proba, weight, group = (ROWS[name].to_numpy(copy=True) for name in ("y", "p", "w", "kind"))
     expected = cp.evaluate(truth, proba=proba, weight=weight, by=group)

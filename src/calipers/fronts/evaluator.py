@@ -9,7 +9,8 @@ from calipers.fronts.api import engine_of, given_roles
 from calipers.fronts.engine import Local, accumulate
 from calipers.fronts.pipeline import make_report
 from calipers.fronts.results import Report
-from calipers.inputs.memory import column_names, named_columns
+from calipers.inputs.arrays import column_names
+from calipers.inputs.memory import named_columns
 from calipers.inputs.options import Options
 from calipers.summaries.accumulator import Accumulator, Columns
 

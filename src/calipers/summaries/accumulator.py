@@ -19,7 +19,7 @@ from calipers.inputs.labels import Coded, Label
 from calipers.inputs.options import Options
 from calipers.inputs.resolve import confirm, resolve
 from calipers.inputs.spec import Spec
-from calipers.summaries import budget
+from calipers.summaries import budget, small_batches
 from calipers.summaries.late_classes import provisional_specs, recoded, recodings
 from calipers.summaries.partition import Partition
 from calipers.summaries.slicing import mixed_kinds, with_texts
@@ -62,6 +62,7 @@ class Accumulator:
     left_out: Counter[str] = field(default_factory=Counter)
     waiting: list[Batch] = field(default_factory=list)
     waiting_values: int = 0
+    small_in_a_row: int = 0  #: at the end of `waiting`
     parts: list[Partition] = field(default_factory=list)
     #: What `parts` were summarised under.
     specs: Mapping[str, Spec] = field(default_factory=dict)
@@ -80,15 +81,21 @@ class Accumulator:
             evidence = seen if self.evidence is None else self.evidence.merge(seen)
             if self.survey is None and evidence != self.evidence and not self.exact:
                 self._check_meaning(evidence, [batch])
-            size = self.waiting_values + _cost(batch)
+            size = self.waiting_values + (cost := _cost(batch))
             if size >= (LATER_WAIT if self.parts else FIRST_WAIT) and not self.exact:
                 grown = replace(self, evidence=evidence, waiting=[*self.waiting, batch]).flushed()
-                self.parts, self.specs, self.waiting, size = grown.parts, grown.specs, [], 0
+                self.parts, self.specs, self.waiting, self.small_in_a_row, size = grown.parts, grown.specs, [], 0, 0
             else:
-                self.waiting.append(batch)
+                self._keep(batch, cost < small_batches.SMALL)
             self.evidence, self.waiting_values, self.texts = evidence, size, texts
         if batch.left_out:
             self.left_out.update(batch.left_out)
+
+    def _keep(self, batch: Batch, small: bool) -> None:
+        self.waiting.append(batch)
+        self.small_in_a_row = self.small_in_a_row + 1 if small else 0
+        if (last := self.small_in_a_row) >= small_batches.JOINED:
+            self.waiting[-last:], self.small_in_a_row = small_batches.fewer(self.waiting[-last:]), 0
 
     def merge(self, other: "Accumulator") -> "Accumulator":
         """A new accumulator with the rows of both."""
@@ -102,6 +109,7 @@ class Accumulator:
             left_out=self.left_out + other.left_out,
             waiting=self.waiting + other.waiting,
             waiting_values=self.waiting_values + other.waiting_values,
+            small_in_a_row=0,
             texts=self._texts_with(other.texts),
             notes=tuple(dict.fromkeys(self.notes + other.notes)),
         )
@@ -121,7 +129,7 @@ class Accumulator:
         if self.waiting:
             parts = [*parts, Partition.build(self.waiting, specs, parts[0] if parts else None, final=False)]
         parts = [Partition.merge(parts)] if into_one or not self.parts else _compacted(parts)
-        return replace(self, waiting=[], waiting_values=0, parts=parts, specs=specs)
+        return replace(self, waiting=[], waiting_values=0, small_in_a_row=0, parts=parts, specs=specs)
 
     def finish(self) -> Summarised:
         if self.evidence is None:
