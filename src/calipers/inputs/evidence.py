@@ -62,17 +62,20 @@ class Evidence:
     rows: int = field(compare=False)
     #: For each model, the rows on which its whole-number prediction equals the truth.
     matches: Mapping[str, int] = field(compare=False)
-    #: The models with a probability below one half somewhere.
+    #: The models with a score somewhere that the probability of a predicted label cannot be.
     doubtful: frozenset[str] = field(compare=False)
     weighted: bool = field(compare=False)
 
     def merge(self, other: "Evidence") -> "Evidence":
-        if self.extras != other.extras or _roles(self) != _roles(other):
+        alike = self.models == other.models  # as they usually are, which saves time on small batches
+        if self.extras != other.extras or not (alike or _roles(self) == _roles(other)):
             mine, theirs = (", ".join([*_roles(side), *side.extras]) for side in (self, other))
             raise InputError(f"Every batch must give the same arguments, but one has {mine} and another {theirs}.")
         return Evidence(
             self.truth.merge(other.truth),
-            {name: {r: s.merge(other.models[name][r]) for r, s in m.items()} for name, m in self.models.items()},
+            self.models
+            if alike
+            else {name: {r: s.merge(other.models[name][r]) for r, s in m.items()} for name, m in self.models.items()},
             self.extras,
             self.rows + other.rows,
             {name: hits + other.matches.get(name, 0) for name, hits in self.matches.items()},
@@ -117,7 +120,8 @@ def observe(batch: Batch, options: Options) -> Evidence:
         if "proba" in model:
             if model["proba"].width > 1 and truth.width == 1 and not truth.lists:
                 check_row_sums(model["proba"], batch.place)
-            if model["proba"].ends[0] < 0.5:
+        for role in {"proba", "score"} & set(model):
+            if model[role].width > 1 or not 0.5 <= model[role].ends[0] <= model[role].ends[1] <= 1:
                 doubtful.add(name)
         if not (classifying or measured or truth.text or truth.lists or seen["pred"].text):
             matches[name] = _matches(batch.truth.numbers, model["pred"].numbers)
