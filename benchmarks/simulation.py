@@ -82,11 +82,12 @@ def coverage(pool, repeats, each, cases):
 
 
 def false_alarms(setting, repeats):
-    task, rows, cluster_size, told = setting
+    task, rows, cluster_size, options = setting
     rng, called = np.random.default_rng(2), defaultdict(int)
     for _ in range(repeats):
         given = pop.models(rng, rows, task, cluster_size)
-        gaps = cp.compare(**{key: value for key, value in given.items() if told or key != "cluster"}).differences["new"]
+        result = cp.compare(**given | (options if task == "binary" or "cluster" in options else {}))
+        gaps = {**result.differences["new"], **result.cross_fitted.get("new", {})}
         for name in TESTED[task]:
             called[name] += gaps[name].verdict != "unclear"
     return {name: count / repeats for name, count in called.items()}
@@ -94,9 +95,10 @@ def false_alarms(setting, repeats):
 
 def tests(pool, repeats):
     designs = {
-        "400 independent rows": (400, None, True),
-        "50 clusters": (1000, 20, True),
-        "50 clusters, undeclared": (1000, 20, False),
+        "400 independent rows": (400, None, {}),
+        "400 rows, threshold tuned for F1": (400, None, {"threshold": "f1"}),
+        "50 clusters": (1000, 20, {}),
+        "50 clusters, undeclared": (1000, 20, {"cluster": None}),
     }
     settings = [(task, *design) for design in designs.values() for task in TESTED]
     results = list(pool.map(partial(false_alarms, repeats=repeats), settings))

@@ -3,7 +3,7 @@
 import numpy as np
 import populations
 import pytest
-from cases import CASES, case, codes
+from cases import CASES, assert_same, case, codes
 from pytest import approx
 from scipy import stats
 
@@ -135,3 +135,39 @@ def test_models_as_columns_and_of_different_kinds():
         cp.compare("y", proba="p0", data=data)
     with pytest.raises(cp.InputError, match="name"):
         cp.compare(given["truth"], proba=data["p0"])
+
+
+def test_equal_weights_change_no_test():
+    given = two_models("binary labels", lambda pred: np.roll(pred, 1))
+    plain, weighted = (cp.compare(**given, weight=weight).differences["new"] for weight in (None, np.full(400, 0.3)))
+    assert_same(plain, weighted, ("value", "low", "high", "p"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"truth": [1] * 5 + [0] * 95, "pred": {"old": [1] * 2 + [0] * 98, "new": [1] * 5 + [0] * 95}},
+        {"truth": [-2.5], "pred": {"old": [-0.6], "new": [2.5]}},
+        {"truth": [[0, 0, 0]], "pred": {"old": [[0, 0, 0]], "new": [[1, 0, 0]]}},
+        {"truth": np.arange(99.5), "pred": {"old": np.arange(100) + 0.5, "new": np.ones(100)}, "cluster": [7] * 100},
+    ],
+)
+def test_a_few_rows_or_one_cluster_settle_nothing(given):
+    result = cp.compare(**given)
+    assert result.differences["new"][result.primary].verdict == "unclear" and "is better" not in result.verdict
+
+
+def test_the_noise_of_tuning_is_not_a_difference():
+    rng = np.random.default_rng(9)
+    results = [cp.compare(**populations.models(rng, 500), costs={"fn": 5, "fp": 1}) for _ in range(40)]
+    for name in ("cost", "specificity"):
+        assert sum(result.cross_fitted["new"][name].verdict != "unclear" for result in results) <= 4
+
+
+def test_the_luckiest_of_many_equal_runs_rules_out_none():
+    rng, ruled_out = np.random.default_rng(10), 0
+    for _ in range(25):
+        truth = rng.normal(size=200)
+        result = cp.compare(truth, {number: truth + rng.normal(size=200) for number in range(15)})
+        ruled_out += not all(entry.tied_with_best for entry in result.leaderboard)
+    assert ruled_out <= 2 and result.differences[3] is result.differences["3"]

@@ -166,7 +166,9 @@ def test_a_gate_judges_the_whole_interval(rule, outcome):
     assert check.outcome == outcome and bool(check) == (outcome == "pass")
 
 
-@pytest.mark.parametrize("rule", ["recall", "recal>=0.9", "rmse<=1", "recall[cat]>=0.5", "recall=0.9"])
+@pytest.mark.parametrize(
+    "rule", ["recall", "recal>=0.9", "rmse<=1", "recall[cat]>=0.5", "recall=0.9", "recall>=90", 0.9]
+)
 def test_a_bad_rule_is_refused(rule):
     with pytest.raises(cp.InputError):
         cp.evaluate_counts([[150, 50], [10, 90]]).check(rule)
@@ -186,3 +188,15 @@ def test_a_comparisons_gates_use_cross_fitted_results():
     old, new = (report.cross_fitted["cost"].value for report in result.models.values())
     assert result.check("cost", margin=0.1).value == approx(new - old)
     assert result.check("roc_auc").value == result.differences["new"]["roc_auc"].value
+
+
+def test_one_cluster_gives_no_interval_and_passes_no_gate(tmp_path):
+    report = cp.evaluate(**case("multiclass probabilities"), cluster=np.zeros(240))
+    assert report.check("roc_auc>=0.4").outcome == report.check("recall[0]>=0.1").outcome == "inconclusive"
+    report.save(tmp_path / "report.json")
+    assert cp.load(tmp_path / "report.json") == report and "one cluster" in str(report)
+
+
+def test_a_shifted_threshold_is_not_a_weak_slice():
+    truth, proba = populations.calibrated(np.random.default_rng(9), 20_000).values()
+    assert "weak-slice" not in codes(cp.evaluate(truth, proba > 0.5, by=proba > 0.5))

@@ -50,6 +50,7 @@ def test_a_fault_is_found(code):
 
 def sound_models(rng, rows):
     yield populations.calibrated(rng, rows)
+    yield populations.binary(rng, rows, prevalence=0.04, separation=1, boldness=1)
     yield populations.binary(rng, rows, prevalence=0.08, separation=2, boldness=1)
     logits = 2 * rng.normal(size=(rows, 4))
     yield {"truth": (logits + rng.gumbel(size=(rows, 4))).argmax(axis=1), "proba": softmax(logits, axis=1)}

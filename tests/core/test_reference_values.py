@@ -92,6 +92,7 @@ def test_huge_counts_keep_their_digits():
         ({"truth": 1e9 + np.arange(5.0), "pred": 1e9 + np.arange(5.0) + 0.5}, {"r2": 0.875, "explained_variance": 1}),
         ({"truth": ["NA", "None", "x"], "pred": ["NA", "x", "x"]}, {"accuracy": 2 / 3}),
         ({"truth": ["07", "7", "1.10"], "pred": ["7", "7", "1.1"]}, {"accuracy": 1 / 3}),
+        ({"truth": ["caf\u00e9", "tea"], "pred": ["cafe\u0301", "tea"]}, {"accuracy": 1}),
         ({"truth": [True, False, True], "pred": ["1", "0.0", "0"]}, {"recall": 0.5}),
         ({"truth": ["Yes", "No", "Yes"], "pred": [0.9, 0.5, 0.4]}, {"roc_auc": 0.5, "recall": 0.5}),
         (
@@ -146,6 +147,13 @@ def test_many_classes_stay_sparse():
     assert_values(report, balanced_accuracy=0.5, kappa=(0.5 - 1 / 60_000) / (1 - 1 / 60_000))
     assert report.classes[59_999].support == 2
     assert len(str(report).splitlines()) < 70
+
+
+def test_one_wild_prediction_leaves_the_density_its_detail():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    curves = cp.evaluate(truth, np.append(truth[1:] + noise[1:], 1e12)).curves
+    assert len(curves["density"]["weight"]) > 1000 and curves["density"]["weight"].sum() == 5000
+    assert curves["points"]["pred"][0] == 1e12
 
 
 def test_top_confusions_are_ranked():

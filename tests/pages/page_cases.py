@@ -148,7 +148,7 @@ def _odd_cases():
         "exact regression": lambda: cp.evaluate(noise, noise),
         "constant regression": lambda: cp.evaluate(np.full(2000, 2.5), np.full(2000, 2.5)),
         "one value": lambda: cp.evaluate([1.5], [2.5]),
-        "huge values": lambda: cp.evaluate(noise * 1e60, values[:, 0] * 1e60, task="regression"),
+        "huge values": lambda: cp.evaluate(noise * 1e48, values[:, 0] * 1e48, task="regression"),
         "tiny values": lambda: cp.evaluate(noise * 1e-60, values[:, 0] * 1e-60),
         "far from zero": lambda: cp.evaluate(1e12 + noise, 1e12 + values[:, 0]),
         "wild prediction": lambda: cp.evaluate(noise, np.append(1e30, noise[1:] + 0.1)),

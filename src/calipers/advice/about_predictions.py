@@ -48,33 +48,34 @@ def miscalibrated(case: Case) -> Iterator[Found]:
     if not faults and ece.low > 0.04:
         faults.append(f"off by {value_text(ece)} on average")
     if faults:
+        subject = "probabilities" if case.analysis.spec.one_score else "predicted labels' probabilities"
         yield (
             WARNING,
-            f"The probabilities are {' and '.join(faults)}. Recalibrate them before reading them as risks.",
+            f"The {subject} are {' and '.join(faults)}. Recalibrate them before reading them as risks.",
             {"slope": slope.value, "intercept": intercept.value, "ece": ece.value},
         )
 
 
 @finding
 def certain_miss(case: Case) -> Iterator[Found]:
-    """The model gave probability 0 to what then happened. Each such row's log loss is infinite, and is counted as
+    """The model gave probability 0, or under 2.2e-16, to what then happened. Each such row's log loss counts as
     36.04, so a few of them can decide the mean. Avoid rounding probabilities when saving them, or pass logits."""
-    if case.report.kind != "proba":
+    spec = case.analysis.spec
+    if not spec.probabilistic:
         return
+    never, always = (EPSILON, 1 - EPSILON) if spec.kind == "proba" else np.array([-1e299, 1e299])
     rows = weight = 0.0
     for cells in case.analysis.cells:
-        impossible = np.array([cells.low >= 1 - EPSILON, cells.high <= EPSILON])
-        impossible[0] &= case.analysis.spec.one_score or not case.analysis.spec.single_label
+        impossible = np.array([cells.low >= always, cells.high <= never])
+        impossible[0] &= spec.one_score or not spec.single_label
         rows, weight = rows + cells.rows[impossible].sum(), weight + cells.weight[impossible].sum()
     if rows:
-        questions = case.analysis.summary.moments[0].total * (
-            1 if case.analysis.spec.single_label else len(case.report.classes)
-        )
+        questions = case.analysis.summary.moments[0].total * (1 if spec.single_label else len(case.report.classes))
         share = min(weight * WORST_LOG_LOSS / questions / case.report["log_loss"].value, 1)
         yield (
             WARNING if share >= 0.02 else NOTE,
-            f"In {counted(rows, 'case')} the model gave probability 0 to what happened, which makes {percent(share)} "
-            "of the log loss. Save probabilities unrounded, or judge by the Brier score.",
+            f"In {counted(rows, 'case')} the model gave what happened a probability of 0, or next to it. "
+            f"That makes {percent(share)} of the log loss. Check for rounding, or judge by the Brier score.",
             {"rows": int(rows), "share_of_log_loss": share},
         )
 

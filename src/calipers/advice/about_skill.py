@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from calipers.advice.case import NOTE, WARNING, Case, Found, finding, imbalanced
 from calipers.errors import counted, listed, quoted
 from calipers.formulas import METRICS
-from calipers.results.digits import beside, brief, percent, with_interval
+from calipers.results.digits import beside, brief, percent, percent_places, with_interval
 from calipers.summaries.slicing import slice_name
 
 
 def named(metric: str) -> str:
     """A metric's title as it stands inside a sentence."""
     title = METRICS[metric].title
-    return title.lower() if title[1:2].islower() and metric not in ("brier", "mcc", "kappa", "ks") else title
+    return (
+        title.lower()
+        if title[1:2].islower() and metric not in ("brier", "mcc", "kappa", "ks", "hamming_loss")
+        else title
+    )
 
 
 @finding
@@ -22,10 +26,14 @@ def no_skill(case: Case) -> Iterator[Found]:
     if case.skill in ("none", "unproven"):
         found = case.report[case.skill_metric]
         advice = "Check that the rows line up and that the model was trained."
+        if case.skill == "unproven":
+            advice = f"More {'clusters' if case.report.clusters else 'rows'} could settle it."
+        elif case.skill_metric == "r2" and case.report["explained_variance"].low > 0.02:
+            advice = "Its predictions do follow the truth, so correct their bias."
         yield (
             WARNING,
             f"The model's {named(case.skill_metric)} is {with_interval(found)}, and a constant prediction scores "
-            f"{beside(found.baseline, found)}. {advice if case.skill == 'none' else 'More rows could settle it.'}",
+            f"{beside(found.baseline, found)}. {advice}{case.confidence_hint}",
             {"metric": case.skill_metric, "value": found.value, "low": found.low, "baseline": found.baseline},
         )
 
@@ -39,7 +47,7 @@ def inverted_scores(case: Case) -> Iterator[Found]:
         yield (
             WARNING,
             f"The model's {named(case.skill_metric)} is {with_interval(found)}, where guessing gives 0.5. Check which "
-            "class the predictions are for, and `positive=` or `classes=`.",
+            f"class the predictions are for, and `positive=` or `classes=`.{case.confidence_hint}",
             {"metric": case.skill_metric, "value": found.value, "high": found.high},
         )
 
@@ -54,16 +62,18 @@ def never_predicted(case: Case) -> Iterator[Found]:
     ignored = (counts["support"] > 0) & (counts["tp"] + counts["fp"] == 0)
     if labels := case.labels(ignored):
         missed = counts["support"][ignored]
+        # Sound probabilities of a rare class seldom reach one half, or top the other classes'.
+        from_scores = not case.analysis.spec.uses_pred and case.analysis.options.threshold is None
+        only_the_cut = from_scores and case.skill == "some" and not case.confidence_hint
         remedy = (
             'Choose another `threshold=`, such as `threshold="f1"`.'
             if case.report.threshold is not None
             else "Check the training data and the class weights."
         )
         yield (
-            WARNING if case.report.task == "binary" or missed.max() >= 5 else NOTE,
-            f"The model never predicts {listed(labels, 5)}, so it misses "
-            f"{percent(missed.sum() / counts['support'].sum())} "
-            f"of the examples outright. {remedy}",
+            WARNING if (case.report.task == "binary" or missed.max() >= 5) and not only_the_cut else NOTE,
+            f"The model never predicts {listed(labels, 5)}, so it misses every example of "
+            f"{'that class' if len(labels) == 1 else 'those classes'}. {remedy}{case.confidence_hint}",
             {"classes": labels[:100], "count": len(labels)},
         )
 
@@ -78,11 +88,12 @@ def accuracy_misleading(case: Case) -> Iterator[Found]:
     slight = imbalanced(case.analysis) and found.value - found.baseline < 0.1 * (1 - found.baseline)
     if found.low <= found.baseline or slight:
         commonest = case.report.classes.labels[int(case.report.classes.counts["support"].argmax())]
+        places = max(1, *(percent_places(share) for share in (found.value, found.baseline)))
         other = case.skill_metric if case.report.primary == "accuracy" else case.report.primary
         yield (
             NOTE if case.skill == "some" else WARNING,
-            f"Accuracy is {percent(found.value)}, but always predicting {quoted(commonest)} scores "
-            f"{percent(found.baseline)}. Judge by {named(other)} instead.",
+            f"Accuracy is {percent(found.value, places)}, but always predicting {quoted(commonest)} scores "
+            f"{percent(found.baseline, places)}. Judge by {named(other)} instead.",
             {"accuracy": found.value, "low": found.low, "baseline": found.baseline},
         )
 

@@ -92,6 +92,14 @@ class Case:
             return "none"
         return "some" if found.low > found.baseline else "unproven"
 
+    @cached
+    def confidence_hint(self) -> str:
+        """A sentence to add where the scores could be those of the predicted label, not of the positive class."""
+        cells = self.analysis.cells[0] if self.analysis.spec.one_score else None
+        if cells is None or not 0.5 <= cells.low[0] < cells.high[-1] <= 1:
+            return ""
+        return " Every score is 0.5 or more: if they belong to the predicted labels, pass them as `confidence=`."
+
     def clearly_off(self, estimate: Estimate, target: float) -> bool:
         """Whether the interval misses the target even at the 99% level, so that sound models rarely set this off."""
         stretch = Precision(0.99).quantile() / Precision(self.report.level).quantile()

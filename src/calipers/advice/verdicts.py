@@ -81,8 +81,9 @@ def _useless(case: Case, numbers: str) -> str:
 def comparison_verdict(comparison: ComparisonData[ReportData]) -> str:
     best, second, *_ = standings = comparison.leaderboard
     name, tied = named(comparison.primary), [entry.model for entry in standings[1:] if entry.tied_with_best]
-    if best.value != best.value:
-        return f"The models cannot be compared by {name}: {comparison.models[best.model][comparison.primary].reason}."
+    for entry in (best, second):
+        if reason := comparison.models[entry.model][comparison.primary].reason:
+            return f"The models cannot be compared by {name}: for {quoted(entry.model)}, {reason}."
     values = f"{name} {value_text(best)} against {value_text(second)}"
     if not tied:
         claim = (

@@ -215,4 +215,4 @@ def _deliver(result: Report | Comparison, flags: Flags) -> int:
         "text": lambda: terminal_text(blocks),
     }
     sys.stdout.write(writers[flags["format"]]())
-    return _STATUS[gates.worst(checks).outcome] if checks else 0
+    return _STATUS[gates.worst(result.checks).outcome] if result.checks else 0

@@ -9,7 +9,7 @@ from calipers.cli.flags import COMMANDS, overview, parser_of
 from calipers.errors import InputError, printable
 from calipers.render.wording import as_flags
 
-BAD_INPUT, INTERRUPTED, READER_GONE = 2, 130, 141
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, READER_GONE = 2, 70, 130, 141
 
 
 def _with_negatives_attached(words: list[str]) -> list[str]:
@@ -41,6 +41,9 @@ def run(words: list[str]) -> int:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return READER_GONE
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        return INTERNAL_ERROR  # Python's own 1 would read as a failed gate
     return status
 
 

@@ -10,11 +10,11 @@ from calipers.errors import InputError, listed, quoted
 from calipers.fronts.engine import Engine, Local
 from calipers.fronts.pipeline import run_comparison, run_report
 from calipers.fronts.results import Comparison, Report
-from calipers.inputs.arrays import read
+from calipers.inputs.arrays import column_names, read
 from calipers.inputs.classes import usual_pair
 from calipers.inputs.given import PREDICTION_ROLES, Names, Request
 from calipers.inputs.labels import canonical
-from calipers.inputs.memory import InMemory, column_names, from_arrays, from_table, named_columns
+from calipers.inputs.memory import InMemory, from_arrays, from_table, named_columns
 from calipers.inputs.options import Options
 
 Models = Mapping[str, Mapping[str, Any]]
@@ -138,6 +138,12 @@ def evaluate_counts(
         raise InputError("The matrix must be square, with a row for each true class: [[TN, FP], [FN, TP]] for two.")
     if values.absent is not None or not (np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))).all():
         raise InputError("The matrix must hold counts of rows: whole numbers, 0 or more. Rates cannot give intervals.")
+    if (
+        values.names
+        and str(values.names[-1]).lower() in ("all", "total")
+        and (counts[:-1].sum(axis=0) == counts[-1]).all()
+    ):
+        raise InputError(f"The matrix's last row and column, {quoted(values.names[-1])}, are totals. Leave them out.")
     if values.names and values.index is not None and set(values.index) == set(values.names):
         counts = counts[[list(values.index).index(name) for name in values.names]]
     labels = [canonical(label) for label in ((values.names or range(len(counts))) if classes is None else classes)]
@@ -178,7 +184,7 @@ def models_of(roles: Mapping[str, Any], data: Any) -> Models:
     if len(models) < 2 or "" in models:
         raise InputError(
             "A comparison needs two or more named models: give `pred=`, `proba=`, `logits=` or `score=` for each, "
-            "or a file for each."
+            "or a file for each. Commas in one name list a single model's columns."
         )
     return models
 

@@ -162,10 +162,13 @@ class Comparison(Shown, ComparisonData[Report]):
 
         A rule such as "recall>=0.9" checks the model's own value. Without `model`, the worst challenger's outcome.
         """
+        model = None if model is None else str(model)
         if model is not None and model not in self.differences:
             raise InputError(f"There is no challenger {quoted(model)}. They are {listed(self.differences)}.")
         models, name = list(self.differences) if model is None else [model], metric or self.primary
-        if "<" in name or ">" in name:
+        if not isinstance(name, str) or "<" in name or ">" in name:
+            if margin:
+                raise InputError(f"`margin=` goes with a metric's name, not with the rule {quoted(name)}.")
             return gates.worst([gates.require(self.models[each], name, each) for each in models])
         return gates.worst([gates.within_margin(self, name, float(margin), each) for each in models])
 

@@ -77,4 +77,4 @@ class Dependence:
 def _corrected(second: Any, fourth: Any, clusters: int) -> tuple[Array, Array]:
     """The small-sample correction, by the number of clusters that carry the variance and not the number there are."""
     df = np.maximum(tail_df(second, fourth, clusters), 1.0)
-    return second * (df + 1) / df, df
+    return second * (df + 1) / df, df * (clusters > 1)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from calipers.formulas import METRICS
-from calipers.inference.differences import benjamini_hochberg, difference, holm, judged, rows_needed
+from calipers.inference.differences import against_the_best, benjamini_hochberg, difference, holm, judged, rows_needed
 from calipers.inference.second_pass import GroupName
 from calipers.inference.study import Pair, Study
 from calipers.inputs.labels import Label
@@ -45,7 +45,12 @@ class Contest:
         statistics = analyses[old].statistics[name], analyses[new].statistics[name]
         spread = partial(dependence.of_difference, (old, (name, None)), (new, (name, None)), statistics[0].df)
         both = estimates[old][name], estimates[new][name]
-        return difference(METRICS[name], statistics, both, spread, self.level, self.study.clustered), both[0].value
+        tuning = sum(self.study.tuning_noise(model).get(name, 0.0) for model in (old, new))
+        # Cross-fitting's own noise is about as large as the flattery that it removes.
+        tuning += sum((e.value - s.value) ** 2 for e, s in zip(both, statistics, strict=True) if e.value == e.value) / 2
+        return difference(METRICS[name], statistics, both, spread, self.level, self.study.clustered, tuning), both[
+            0
+        ].value
 
     def _differences(self, estimates: Estimates) -> Differences:
         """Each metric's differences, adjusted across the challengers."""
@@ -80,7 +85,7 @@ class Contest:
         estimates = {model: report.metrics for model, report in reports.items()}
         best, *others = self.ranked
         family = [self._difference(None, best, model, self.primary, estimates) for model in others]
-        from_best = [Difference(0.0), *judged(METRICS[self.primary], family, holm, self.level)]
+        from_best = [Difference(0.0), *judged(METRICS[self.primary], family, against_the_best, self.level)]
         leaderboard = [
             Standing(
                 model,
@@ -89,7 +94,7 @@ class Contest:
                 e.low,
                 e.high,
                 gap.p_adjusted,
-                gap.verdict == "unclear",
+                gap.verdict == "unclear" and e.value == e.value,
             )
             for rank, (model, gap) in enumerate(zip(self.ranked, from_best, strict=True), 1)
         ]
@@ -108,7 +113,7 @@ class Contest:
             reports,
             self._differences(estimates),
             leaderboard,
-            rows_needed=rows_needed(from_best[1], first.rows, self.level, len(others))
+            rows_needed=rows_needed(from_best[1], first.rows, self.level, len(others) * len(self.ranked) // 2)
             if leaderboard[1].tied_with_best
             else None,
             cross_fitted=self._differences(fair) if tuned else {},

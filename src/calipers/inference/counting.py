@@ -1,5 +1,6 @@
 """The stacks of tables for a confusion matrix or a multilabel table, and the variances that follow from them."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -29,10 +30,12 @@ class Counting:
         #: 3 x (positives, negatives) x classes
         sides = margins[:, (TP, FP)] + margins[:, (FN, TN)]
         self.positives, self.negatives = sides[WEIGHT]
-        self.plain = bool((sides[WEIGHT] == sides[ROWS]).all() and (sides[SQUARE] == sides[ROWS]).all())
+        self.sides = sides
         # A pseudo-row weighs what its class's rows do, which under stratified sampling is not what others do.
         overall = sides[SQUARE, :, 0].sum() / sides[WEIGHT, :, 0].sum()
         self.rows = float(sides[WEIGHT, :, 0].sum() / overall)  #: the effective number
+        #: The one weight that all rows have, if they do.
+        self.unit = float(overall) if math.isclose(self.rows, sides[ROWS, :, 0].sum(), rel_tol=1e-12) else None
         self.row_weights = np.where(sides[ROWS] > 0, sides[SQUARE] / sides[WEIGHT], overall)
         self.pseudo = Precision(options.level).quantile() ** 2 / 4
 
@@ -60,11 +63,19 @@ class Counting:
     def of_positive_class(self, each: Differentiated) -> dict[str, Statistic]:
         gradients = each.gradients[..., 1]
         influences = [partial(_look_up, table) for table in gradients[:, [TN, FP, FN, TP], OBSERVED]]
-        return each.statistics(1, influences, self._grains(each.gradients[..., 1:], slice(1, 2)), self.plain)
+        return each.statistics(1, influences, self._evidence(each.gradients[..., 1:], slice(1, 2)), self.unit)
 
-    def _grains(self, gradients: Array, classes: slice = slice(None)) -> Array:
-        flips = (gradients[:, (TP, FP), SMOOTHED] - gradients[:, (FN, TN), SMOOTHED]) * self.row_weights[:, classes]
-        return (flips**2).max(axis=(1, 2))  # type: ignore[no-any-return]
+    def _evidence(self, gradients: Array, classes: slice = slice(None)) -> Array:
+        """For each metric's paired test, its grain and its degrees of freedom.
+
+        Both follow from what changing one row's prediction does. Where a rare class's rows do the most, the test
+        rests on those few, however many others there are.
+        """
+        flips = (gradients[:, (TP, FP), SMOOTHED] - gradients[:, (FN, TN), SMOOTHED]) ** 2
+        grains = flips * self.row_weights[:, classes] ** 2
+        parts = flips * self.sides[SQUARE][:, classes]
+        rows = parts.sum(axis=(1, 2)) ** 2 / (parts * grains).sum(axis=(1, 2))
+        return np.array([grains.max(axis=(1, 2)), np.fmin(np.fmax(rows, 2), self.rows) - 1])
 
     def of_all_classes(self, metrics: Sequence[Metric]) -> dict[str, Statistic]:
         supported = self.positives > 0
@@ -86,7 +97,9 @@ class Counting:
             influences = self._single_label_variances(found, self.counts, right, rivals)
         else:
             influences = self._multilabel_variances(found, added)
-        return found.statistics(0, influences, self._grains(found.gradients), self.plain and self.spec.single_label)
+        return found.statistics(
+            0, influences, self._evidence(found.gradients), self.unit if self.spec.single_label else None
+        )
 
     def _constant_label_sets(self) -> Array:
         """Candidates for the best constant: every label, the commonest, the likely ones, and the best for pooled F1."""

@@ -2,8 +2,9 @@
 
 Counts are summed weights. A `class` or `target` column holds positions in `report.classes` or `report.targets`.
 
-thresholds     With one score a row; highest threshold first, and the first row flags nothing. Every distinct score if
-               there are at most MOST_THRESHOLDS, else a selection. Holds the report's own threshold. Columns as in
+thresholds     With one score a row; highest threshold first, and the first row flags nothing finite.
+               Every distinct score if there are at most MOST_THRESHOLDS, else a selection. Holds the report's own
+               threshold. Columns as in
                `thresholds.threshold_table`; `probability` is the threshold as one, where the scores allow it;
                `gapless` is 1 if no score lies between the rows.
 scores         With one score a row: a histogram with `low`, `high`, `negatives` and `positives`. The bins are even in

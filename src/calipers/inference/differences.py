@@ -20,23 +20,24 @@ def difference(
     spread: Callable[[], tuple[float, float]],
     level: float,
     clustered: bool,
+    tuning: float,
 ) -> Difference:
-    """The second model minus the first. `spread` gives the difference's variance and its degrees of freedom."""
+    """The second model minus the first. `spread` gives the difference's variance and its degrees of freedom.
+
+    `tuning` is the variance that comes from choosing the models' thresholds on these rows.
+    """
     (old, new), (before, after) = statistics, estimates
     value = after.value - before.value
     if value != value or old.influence is None or new.influence is None:
         return Difference(value, reason=after.reason or before.reason or "it cannot be tested")
     variance, df = spread()
-    if (
-        not clustered
-        and old.trials
-        and old.trials == new.trials
-        and (old.value, new.value) == (before.value, after.value)
-    ):
+    if df < 0.5 or before.reason:
+        return Difference(value, reason=before.reason or "one row cannot be tested")
+    if not (clustered or tuning) and old.trials and old.trials == new.trials:
         return _mcnemar(old.value, new.value, old.trials, variance, level)
     precision = Precision(level, df=float(df))
     critical, method = precision.quantile(), "paired influence values"
-    variance = max(variance, old.grain, new.grain)
+    variance = max(variance + tuning, old.grain, new.grain)
     if not old.variance and not new.variance:
         # Neither model shows any variation, as when both are perfect: only their own intervals say what is unknown.
         reaches = (max(e.value - e.low, e.high - e.value) for e in estimates)
@@ -50,7 +51,7 @@ def difference(
         singles = sum(((e.high - e.low) / 2 / critical) ** 2 for e in estimates)
         p = max(p, _p(before.value + after.value - 2 * metric.best, math.sqrt(max(2 * singles - variance, 0)), df))
     widest, reach = metric.range[1] - metric.range[0], critical * error + slack
-    method += ", by cluster" * clustered
+    method += ", by cluster" * clustered + ", with the noise of tuning" * bool(tuning)
     return Difference(value, max(value - reach, -widest), min(value + reach, widest), p, method=method)
 
 
@@ -90,6 +91,18 @@ def holm(p: Array) -> Array:
     order = p.argsort()
     adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p))))
+    return np.minimum(adjusted, 1)
+
+
+def against_the_best(p: Array) -> Array:
+    """Adjusted p-values of each model against the one that came out best, which could have been any of them.
+
+    Each step allows for all the pairs among the models that are not yet ruled out.
+    """
+    order = p.argsort()
+    others = np.isfinite(p).sum() - np.arange(len(p))
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * (others * (others + 1) / 2))
     return np.minimum(adjusted, 1)
 
 

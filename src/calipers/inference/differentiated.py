@@ -91,35 +91,31 @@ class Differentiated:
         return "Wilson" if self.is_proportion[index, 0] else "delta method with pseudo-counts"
 
     def statistics(
-        self, column: int, influences: Sequence[Influence], grains: Array, plain: bool
+        self, column: int, influences: Sequence[Influence], evidence: Array, unit: float | None
     ) -> dict[str, Statistic]:
+        """`evidence` is each metric's grain and degrees of freedom. `unit` is the rows' weight, if they share one."""
         found = {}
         table = np.array([self.value, self.baseline, self.variances[:, OBSERVED], self.bottoms[:, OBSERVED]])[
             :, :, column
         ]
         # Where a constant prediction has as many trials as the model, the truth alone decides which rows count.
-        fixed = (self.bottoms[:, :, column] == table[3][:, None])[:, 2:].all(axis=1) & self.is_proportion[:, 0] & plain
-        rows = zip(self.metrics, table.T.tolist(), fixed.tolist(), grains.tolist(), strict=True)
-        for index, (metric, (value, baseline, variance, bottom), is_fixed, grain) in enumerate(rows):
-            if value != value:
-                found[metric.name] = undefined(self.ratios[index].empty, baseline)
-                continue
-            interval = partial(self._interval, index, column)
-            found[metric.name] = Statistic(
-                value,
-                baseline,
-                variance,
-                interval,
-                influences[index],
-                self.method(index),
-                trials=bottom if is_fixed else None,
-                grain=grain,
-            )
+        fixed = (np.abs(self.bottoms[:, 2:, column] - table[3][:, None]) <= 1e-12 * table[3][:, None]).all(axis=1)
+        rows = np.vstack([table, evidence, fixed & self.is_proportion[:, 0]]).T.tolist()
+        for index, (value, baseline, variance, bottom, grain, df, is_fixed) in enumerate(rows):
+            statistic = undefined(self.ratios[index].empty, baseline)
+            if value == value:
+                interval = partial(self._interval, index, column)
+                statistic = Statistic(value, baseline, variance, interval, influences[index], self.method(index))
+                statistic.grain, statistic.df = grain, df
+                statistic.trials = round(bottom / unit) if is_fixed and unit else None
+            found[self.metrics[index].name] = statistic
         return found
 
     def columns(self, precision: Precision) -> dict[str, EstimateColumn]:
         plain = isinstance(precision.df, float)
         low, high = self._intervals[precision] if plain and precision in self._intervals else self.intervals(precision)
+        if not plain and not precision.df.any():  # one cluster
+            low = high = np.full_like(low, np.nan)
         exact, suffix = np.zeros(self.value.shape[1]), "" if plain else ", widened for clusters"
         return {
             metric.name: EstimateColumn(

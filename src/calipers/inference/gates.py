@@ -16,13 +16,17 @@ _SEVERITY = ("pass", "inconclusive", "fail")
 
 def parse_rule(rule: str) -> tuple[Metric, str | None, str, float]:
     """The metric, the class or target in brackets if there is one, the comparison and the bar."""
-    found = _RULE.fullmatch(rule)
+    found = _RULE.fullmatch(str(rule))
     if not found:
         raise InputError(
             f'Cannot read the rule {quoted(rule)}. Write it like "recall>=0.9", "mae<=2.5" or, for one class, '
             '"recall[cat]>=0.9". In a shell, put it in quotes.'
         )
-    return find(found[1]), found[2], found[3], float(found[4]) / (100 if found[5] else 1)
+    metric, bar = find(found[1]), float(found[4]) / (100 if found[5] else 1)
+    least, most = metric.range
+    if not least <= bar <= most:
+        raise InputError(f"In {quoted(rule)} the bar is out of range: {metric.name} lies from {least:g} to {most:g}.")
+    return metric, found[2], found[3], bar
 
 
 def require(report: ReportData, rule: str, model: str | None = None) -> Check:

@@ -10,7 +10,7 @@ import numpy as np
 from calipers.blocks import Array, dot
 from calipers.formulas import Metric
 from calipers.inference.intervals import Interval, Precision
-from calipers.results.estimates import Estimate
+from calipers.results.estimates import ONE_CLUSTER, Estimate
 from calipers.summaries.view import View
 
 #: How far a unit of weight on each row moves a value. Engines send these to workers, so they hold no ranking.
@@ -36,6 +36,8 @@ class Statistic:
     def estimate(self, metric: Metric, precision: Precision) -> Estimate:
         if self.value != self.value or self.interval is None:
             return Estimate(self.value, baseline=float(self.baseline), reason=self.reason, bound=self.bound)
+        if not precision.df:
+            return Estimate(self.value, baseline=float(self.baseline), reason=ONE_CLUSTER, bound=self.bound)
         low, high = self.interval(precision)
         low = max(min(low - self.bound, self.value), metric.range[0])
         high = min(max(high + self.bound, self.value), metric.range[1])
@@ -64,7 +66,9 @@ def average(parts: Sequence[Statistic], shares: Array, sample: View) -> Statisti
     value, baseline, bound = (
         float(shares @ [getattr(part, name) for part in parts]) for name in ("value", "baseline", "bound")
     )
-    mean = Statistic(value, baseline, method=parts[0].method, reason=parts[0].reason, bound=bound, df=parts[0].df)
+    mean = Statistic(
+        value, baseline, method=parts[0].method, reason=parts[0].reason, bound=bound, df=max(part.df for part in parts)
+    )
     if len(terms) == len(parts):
         squares, summed, apart = squared_weights(sample), np.zeros(len(sample.rows)), 0.0
         for share, influence in terms:

@@ -1,10 +1,11 @@
 """From the summaries of one or more models to the numbers of their reports."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from calipers.blocks import Array
 from calipers.formulas import METRICS
 from calipers.inference import curves
 from calipers.inference.analysis import Analysis
@@ -12,7 +13,7 @@ from calipers.inference.clusters import Dependence
 from calipers.inference.intervals import Precision
 from calipers.inference.second_pass import GroupName, GroupPlan, SecondPass, Sums, Track
 from calipers.inference.statistic import Statistic
-from calipers.inference.thresholds import Rule, cross_fit, random_folds, tune
+from calipers.inference.thresholds import Rule, at_other_thresholds, binary_values, cross_fit, random_folds, tune
 from calipers.inference.weak_slices import SliceEvidence, SliceTest, compare_slices, slice_evidence, widening_metric
 from calipers.inputs.options import Options
 from calipers.results.classes import ClassTable, ConfusionMatrix, EstimateColumn
@@ -52,6 +53,7 @@ class Study:
         self.analyses: dict[GroupName, dict[str, Analysis]] = {None: self._analyse(None)}
         self.dependence = dict.fromkeys(self._groups, Dependence(options.level))
         self._estimates: dict[tuple[GroupName, str], ByMetric[Estimate]] = {}
+        self._tuning_noise: dict[str, Mapping[str, float]] = {}
         self._evidence: dict[tuple[GroupName, str], tuple[SliceEvidence, Precision]] = {}
 
     def _analyse(self, group: GroupName) -> dict[str, Analysis]:
@@ -92,14 +94,26 @@ class Study:
                 )
         return self._estimates[group, model]
 
+    def _deals(self, model: str) -> Iterable[Array]:
+        sums = self.dependence[None].sums
+        return [sums.folds[model]] if sums and self.clustered else random_folds(self.analyses[None][model].cells[0])
+
+    def tuning_noise(self, model: str) -> Mapping[str, float]:
+        """The variance of each count metric that is due to where tuning happened to put the threshold."""
+        if model in self.rules and model not in self._tuning_noise:
+            analysis = self.analyses[None][model]
+            values = binary_values(
+                at_other_thresholds(self._deals(model), self.rules[model]), analysis.statistics, self.options
+            )
+            strays = {name: found[found == found] - analysis.statistics[name].value for name, found in values.items()}
+            self._tuning_noise[model] = {name: float(np.mean(gaps**2)) for name, gaps in strays.items() if len(gaps)}
+        return self._tuning_noise.get(model, {})
+
     def _cross_fitted(self, model: str) -> ByMetric[Estimate]:
         if model not in self.rules:
             return ByMetric({})
         analysis, dependence = self.analyses[None][model], self.dependence[None]
-        deals = (
-            [dependence.sums.folds[model]] if dependence.sums and self.clustered else random_folds(analysis.cells[0])
-        )
-        statistics, _ = analysis.count_statistics(cross_fit(deals, self.rules[model]))
+        statistics, _ = analysis.count_statistics(cross_fit(self._deals(model), self.rules[model]))
         found = {}
         for name, tuned in self.estimates(model).items():
             if name in statistics:

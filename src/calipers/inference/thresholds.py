@@ -3,18 +3,19 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from calipers.blocks import Array
 from calipers.formulas import METRICS, find
-from calipers.formulas.counts import Counts, Ratio, cost, f1, fpr, precision, recall
-from calipers.inputs.options import constraint
+from calipers.formulas.counts import Counts, Ratio, Table, cost, f1, fpr, precision, recall
+from calipers.inputs.options import Options, constraint
 from calipers.results.plain import Columns, whole_if_possible
 from calipers.summaries.cells import Cells
-from calipers.summaries.confusion import ROWS, WEIGHT, Confusion
+from calipers.summaries.confusion import WEIGHT, Confusion
 from calipers.summaries.losses import sigmoid
-from calipers.summaries.ranking import Ranking, Steps
+from calipers.summaries.ranking import Ranking, Steps, in_dtype
 
 FOLDS = 5
 _DEALS, _ONE_DEAL_FROM = 5, 50_000
@@ -92,7 +93,7 @@ def random_folds(cells: Cells) -> Iterator[Array]:
     """
     rows = cells.rows.astype(np.int64)
     generator = np.random.default_rng(
-        [zlib.crc32(rows.tobytes()), zlib.crc32((cells.low + 0).astype(np.float32).tobytes())]
+        [zlib.crc32(rows.tobytes()), zlib.crc32(in_dtype(cells.low + 0, np.dtype(np.float32)).tobytes())]
     )
     for _ in range(_DEALS if rows.sum() < _ONE_DEAL_FROM else 1):
         if rows.sum() <= 8 * rows.size:
@@ -111,17 +112,47 @@ def cross_fit(deals: Iterable[Array], rule: Rule) -> Confusion:
     return Confusion.from_dense(np.mean([_held_out(folds[..., ::-1], rule) for folds in deals], axis=0))
 
 
+def _flagged_cells(rows: Array, weight: Array, rule: Rule) -> int:
+    """How many cells, highest score first, lie at or above the best threshold for these rows."""
+    fp, tp = (weight * (rows > 0)).cumsum(axis=1)
+    candidates = np.append(-1, rows[1].nonzero()[0])
+    real = candidates >= 0
+    return int(candidates[rule.best(tp[candidates] * real, fp[candidates] * real, tp[-1], fp[-1])[1]]) + 1
+
+
+def _split(falling: Array, flagged: int) -> Array:
+    """The confusion matrix, truth x prediction, when so many cells are flagged."""
+    return np.stack([falling[..., flagged:].sum(axis=-1), falling[..., :flagged].sum(axis=-1)], axis=-1)
+
+
 def _held_out(falling: Array, rule: Rule) -> Array:
-    total, everyone = np.zeros((3, 2, 2)), falling.sum(axis=1)
-    for fold in falling.swapaxes(0, 1):
-        occupied = everyone[ROWS] > fold[ROWS]
-        fp, tp = ((everyone[WEIGHT] - fold[WEIGHT]) * occupied).cumsum(axis=1)
-        candidates = np.append(-1, occupied[1].nonzero()[0])
-        real = candidates >= 0
-        flagged = candidates[rule.best(tp[candidates] * real, fp[candidates] * real, tp[-1], fp[-1])[1]] + 1
-        total[:, :, 1] += fold[:, :, :flagged].sum(axis=2)
-        total[:, :, 0] += fold[:, :, flagged:].sum(axis=2)
-    return total
+    everyone = falling.sum(axis=1)
+    matrices = [_split(fold, _flagged_cells(*(everyone - fold)[:2], rule)) for fold in falling.swapaxes(0, 1)]  # type: ignore[call-arg]
+    return np.sum(matrices, axis=0)  # type: ignore[no-any-return]
+
+
+def at_other_thresholds(deals: Iterable[Array], rule: Rule) -> Array:
+    """All the rows' confusion matrices at the thresholds that each two folds would choose.
+
+    Two fifths of a sample stray from the whole about as far as the whole does from its population.
+    """
+    matrices = []
+    for folds in deals:
+        falling = folds[..., ::-1]
+        everyone = falling[WEIGHT].sum(axis=0)
+        for first, second in combinations(range(FOLDS), 2):
+            rows, weight = falling[:2, first] + falling[:2, second]
+            matrices.append(_split(everyone, _flagged_cells(rows, weight, rule)))
+    return np.array(matrices)
+
+
+def binary_values(matrices: Array, names: Iterable[str], options: Options) -> dict[str, Array]:
+    """Those of the named metrics that are counted, on each of a stack of 2 x 2 matrices."""
+    tp, wrong = matrices[:, [0, 1], [0, 1]], matrices[:, [0, 1], [1, 0]]
+    settings = (options.beta or 1.0, *(options.costs or (1.0, 1.0)))
+    table = Table(tp, wrong[:, ::-1], wrong, tp[:, ::-1], *settings, np.ones(2, bool), (tp + wrong)[0] > 0)
+    counted = [METRICS[name] for name in names if METRICS[name].reads in ("Counts", "Table")]
+    return {metric.name: values_of(metric.compute(table))[:, -1] for metric in counted}
 
 
 def threshold_table(
@@ -175,9 +206,9 @@ def stored_counts(table: Columns, wanted: Array) -> tuple[Array, Array, Array]:
     A threshold between two stored ones has the higher one's counts if the table holds every score. If it does not,
     the higher one takes its place, so that no row shows counts that belong to another threshold.
     """
-    stored = table["threshold"]
-    if (stored[1:].astype(np.float32) == stored[1:]).mean() > 0.9:  # float32 scores are compared as such
-        stored, sought = stored.astype(np.float32), wanted.astype(np.float32)
+    stored, single = table["threshold"], np.dtype(np.float32)
+    if (in_dtype(stored[1:], single) == stored[1:]).mean() > 0.9:  # float32 scores are compared as such
+        stored, sought = in_dtype(stored, single), in_dtype(wanted, single)
     else:
         sought = wanted
     rows = np.maximum(len(stored) - 1 - stored[::-1].searchsorted(sought), 0)

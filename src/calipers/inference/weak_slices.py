@@ -124,7 +124,8 @@ def _test_column(slices: Sequence[tuple[SliceEvidence, Precision]]) -> list[tupl
     rest_variances = others(sizes**2 * variances * inflation[which]) / rest_sizes**2
     # A small slice's own variance can be 0 by luck, so it is at least what the other slices predict for its size.
     own = np.maximum(variances * inflation[which], rest_variances * rest_sizes / sizes)
-    shares = 1 / (1 / sizes + 1 / rest_sizes)
+    # Recalls count equally, so that a shifted threshold, which trades one class's for another's, cancels out.
+    shares = np.ones(len(sizes)) if evidence[0].measure == "recall" else 1 / (1 / sizes + 1 / rest_sizes)
     shares = shares / by_slice(shares)[which]
     value, expected = by_slice(shares * values), by_slice(shares * rest)
     variance = by_slice(shares**2 * (own + rest_variances)) * overlap

@@ -11,6 +11,7 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.errors import InputError, quoted
 from calipers.inputs.labels import Coded, code_objects, code_text, code_type
+from calipers.inputs.lists import packed
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,7 @@ def read(values: Any, title: str) -> Values:
     if library == "pandas" and hasattr(values, "dtypes"):
         return replace(_from_pandas(values, title), index=values.index)
     if library == "polars" and hasattr(values, "to_arrow"):
-        plain = hasattr(values, "dtype") and (values.dtype.is_float() or values.dtype.is_integer())
-        return _from_arrow(values.to_arrow(), title) if not plain or values.has_nulls() else Values(values.to_numpy())
+        return _from_polars(values, title)
     if library == "pyarrow":
         return _from_arrow(values, title)
     if isinstance(values, Mapping):
@@ -62,6 +62,33 @@ def read(values: Any, title: str) -> Values:
     if isinstance(values, bytes | set | frozenset) or not hasattr(values, "__iter__"):
         raise InputError(f"{title} must have a value for each row, such as a list, but is a {type(values).__name__}.")
     return _from_sequence(values if isinstance(values, list | tuple) else list(values), title)
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """None for anything but a table."""
+    if isinstance(table, Mapping):
+        return list(table)
+    if hasattr(table, "collect_schema"):
+        return list(table.collect_schema().names())
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(table), attribute):
+            return list(getattr(table, attribute))
+    return getattr(getattr(table, "dtype", None), "names", None) and list(table.dtype.names)
+
+
+def _from_polars(values: Any, title: str) -> Values:
+    """Complete numbers of one type convert faster by themselves than through Arrow."""
+    columns = values.get_columns() if hasattr(values, "get_columns") else [values]
+    kinds = {column.dtype for column in columns}
+    if (
+        len(kinds) == 1
+        and ((kind := kinds.pop()).is_float() or kind.is_integer())
+        and not any(c.has_nulls() for c in columns)
+    ):
+        return replace(
+            _from_numpy(values.to_numpy(), title), names=None if columns[0] is values else tuple(values.columns)
+        )
+    return _from_arrow(values.to_arrow(), title)
 
 
 def _from_numpy(array: Array, title: str) -> Values:
@@ -111,6 +138,8 @@ def _from_tensor(tensor: Any, title: str) -> Array:
 
 
 def _from_sequence(items: Sequence[Any], title: str) -> Values:
+    if len(items) and (numbers := packed(items)) is not None:
+        return Values(numbers)
     first = next((item for item in items if item is not None), None)
     if hasattr(first, "detach"):
         return _from_sequence([item.tolist() for item in items], title)
@@ -118,7 +147,7 @@ def _from_sequence(items: Sequence[Any], title: str) -> Values:
         return _from_rows(items, title)
     if not isinstance(first, str | bytes):
         try:
-            numbers = _numbers(items, first)
+            numbers = np.array(items)
             if numbers.dtype.kind in "biuf" and numbers.size >= len(items):
                 return _from_numpy(numbers, title)
         except (ValueError, OverflowError):
@@ -129,15 +158,6 @@ def _from_sequence(items: Sequence[Any], title: str) -> Values:
         return _from_coded(code_objects(items))
     except TypeError:
         raise InputError(f"{title} mixes single values with lists or other objects. Give each row one kind.") from None
-
-
-def _numbers(items: Sequence[Any], first: object) -> Array:
-    if type(first) is int:
-        try:
-            return np.frombuffer(bytes(items), np.uint8)  # several times faster than NumPy, for small class numbers
-        except (TypeError, ValueError):
-            pass
-    return np.array(items)
 
 
 def _from_coded(coded: Coded, absent: Array | None = None) -> Values:

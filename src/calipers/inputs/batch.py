@@ -241,6 +241,8 @@ def _check_mass(mass: Field, noun: str, keep: Array | None, place: Callable[[int
     if noun == "count" and mass.ends[1] > LARGEST_COUNT:
         at = where(numbers > LARGEST_COUNT, "row", place)
         raise InputError(f"{mass.title} is beyond {LARGEST_COUNT:g} on {at}. Correct those counts.")
+    if 0 < float(mass.ends[1]) < 1 / LARGEST:
+        raise InputError(f"{mass.title} is below {1 / LARGEST:g} on every row. Scale it up, which changes no result.")
     if mass.ends[0] > 0:
         return None
     if (flags := (numbers < 0) & kept).any():

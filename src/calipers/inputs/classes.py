@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from calipers.errors import InputError, listed, quoted
-from calipers.inputs.columns import match_names, named_class
+from calipers.inputs.columns import match_names, named_class, says_probability, without_shared_prefix
 from calipers.inputs.evidence import MOST_CLASSES, Evidence, Seen
 from calipers.inputs.labels import Label, in_order
 from calipers.inputs.options import Options
@@ -131,6 +131,13 @@ def _column_classes(
         named, fitted = match_names(scores.names, wanted)
         if fitted == len(wanted):
             return named
+        # Columns called "yes" and "no" are for a truth of 1 and 0.
+        if (
+            (own := usual_pair(wanted))
+            and width == 2
+            and (theirs := usual_pair(words := without_shared_prefix(scores.names)))
+        ):
+            return tuple(own[theirs.index(word)] for word in words)
         if fitted and set(named) != set(range(width)):  # p0, p1, p2 only number the columns
             raise stray_label(wanted - set(named), named, locate)
     if classes:
@@ -178,7 +185,7 @@ def _positive(classes: tuple[Label, ...], lone: list[Seen], options: Options, lo
         raise InputError(
             f"{cause}, which suits two classes, but the labels are {listed(classes)}; see {quoted(odd)}{locate(odd)}.\n"
             'Correct the labels, give a score for each class, or pass `task="binary"` with `positive=` to judge one '
-            "class against the rest."
+            "class against the rest. The probability of each predicted label goes in `confidence=`."
         )
     # Columns called p0 and p1 that are two models' scores name no class.
     known = classes if given is None else (*classes, given)
@@ -187,7 +194,7 @@ def _positive(classes: tuple[Label, ...], lone: list[Seen], options: Options, lo
     if given is not None:
         if given not in classes and len(classes) > 1:
             raise InputError(f"`positive={quoted(given)}` is not one of the labels, which are {listed(classes)}.")
-        if isinstance(named, str) and named != given:
+        if named not in (None, given) and (isinstance(named, str) or says_probability(str((lone[0].names or [""])[0]))):
             raise InputError(
                 f"{lone[0].title} is named after the class {quoted(named)}, but `positive={quoted(given)}`. "
                 f"Pass the scores for {quoted(given)}, or leave `positive=` out."

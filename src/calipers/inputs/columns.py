@@ -8,7 +8,7 @@ from typing import Any
 from calipers.inputs.labels import Label, canonical
 
 _PROBABILITY_PREFIX = re.compile(
-    r"(y_?)?(pred(ict(ed|ion)?)?)?[\W_]*(p|proba?s?|probability)?[\W_]*(class|label)?[\W_]*"
+    r"(y_?)?(pred(ict(ed|ion)?)?)?[\W_]*(p|proba?s?|probability|(?<=prediction_)score)?[\W_]*(class|label)?[\W_]*"
 )
 
 
@@ -48,19 +48,32 @@ def without_shared_prefix(names: Sequence[Any]) -> tuple[Label, ...]:
 
 
 def named_class(name: str, labels: Collection[Label]) -> Label | None:
-    """The class that a lone column is named after, bare or behind a prefix."""
+    """The class that a lone column is named after: bare, behind a prefix, before "_prob", or as the other's "not"."""
     for label in labels:
         if canonical(name) == label:
             return label
-    text = name.casefold().rstrip(")]")
+    spelt = re.sub(r"(?<=\d)\.0+$", "", name.rstrip(")]")).casefold()
     for label in sorted(labels, key=lambda label: -len(str(label))):
-        prefix = text.removesuffix(str(label).casefold())
+        text, own = spelt, str(label).casefold()
+        if isinstance(label, str):
+            text, own = _loose(text), _loose(own)
+            text = text if text.endswith(own) else re.sub(r"_(proba?s?|probability|score)$", "", text)
+        prefix = text.removesuffix(own)
         if prefix == text:
             continue
-        # "model_0" and "run_1" are not about the classes 0 and 1.
-        if _PROBABILITY_PREFIX.fullmatch(prefix) or (isinstance(label, str) and not prefix[-1].isalnum()):
+        if re.search(r"(^|[\W_])(not|non|no)_?$", prefix) and isinstance(label, str):
+            others = set(labels) - {label}
+            return others.pop() if len(others) == 1 else None
+        # "model_0" and "run_b" are not about the classes 0 and b.
+        is_word = isinstance(label, str) and len(label) > 1 and prefix[-1:] in "_(=:["
+        if is_word or _PROBABILITY_PREFIX.fullmatch(prefix):
             return label
     return None
+
+
+def says_probability(name: str) -> bool:
+    """Whether a name such as "p0" or "prob_0" leaves no doubt that its number is a class."""
+    return re.match(r"(?i)(.*[\W_])?(p|proba?s?|probability)[\W_]*\d", name) is not None
 
 
 def _loose(label: Label) -> str:

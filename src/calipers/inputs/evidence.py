@@ -117,9 +117,8 @@ def observe(batch: Batch, options: Options) -> Evidence:
                 seen[role] = _labels_or_values(given, measured or probabilities)
             else:
                 seen[role] = Seen(given.title, given.width, _names(given))
-        if "proba" in model:
-            if model["proba"].width > 1 and truth.width == 1 and not truth.lists:
-                check_row_sums(model["proba"], batch.place)
+        if "proba" in model and model["proba"].width > 1 and truth.width == 1 and not truth.lists:
+            check_row_sums(model["proba"], batch.place)
         for role in {"proba", "score"} & set(model):
             if model[role].width > 1 or not 0.5 <= model[role].ends[0] <= model[role].ends[1] <= 1:
                 doubtful.add(name)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def canonical(value: Any) -> Label:
         return int(value)
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     numeral = _WHOLE_NUMERAL.fullmatch(text)
-    return int(numeral[1]) if numeral else text
+    return int(numeral[1]) if numeral else normalize("NFC", text)
 
 
 def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:

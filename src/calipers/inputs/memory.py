@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from calipers.errors import InputError, quoted
-from calipers.inputs.arrays import Lists, read
+from calipers.inputs.arrays import Lists, column_names, read
 from calipers.inputs.given import Column, Given, Request
 from calipers.inputs.labels import Coded
 
@@ -47,18 +47,6 @@ def from_arrays(
         if by is None
         else {name: Column(values, f"by {quoted(name)}") for name, values in named_columns(by, "group").items()},
     )
-
-
-def column_names(table: Any) -> list[Any] | None:
-    """None for anything but a table."""
-    if isinstance(table, Mapping):
-        return list(table)
-    if hasattr(table, "collect_schema"):
-        return list(table.collect_schema().names())
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(table), attribute):
-            return list(getattr(table, attribute))
-    return getattr(getattr(table, "dtype", None), "names", None) and list(table.dtype.names)
 
 
 def named_columns(columns: Any, default: str) -> dict[str, Any]:

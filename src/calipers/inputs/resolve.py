@@ -48,10 +48,10 @@ def confirm(evidence: Evidence, specs: Mapping[str, Spec], options: Options) -> 
             raise _ask_for_task(
                 f"both hold whole numbers, {len(spec.classes):,} distinct ones, and few rows match", evidence.truth
             )
-        one_probability = "proba" in model and model["proba"].width == 1 and name not in evidence.doubtful
-        if one_probability and "pred" in model and len(model["pred"].labels or ()) > 1:
+        lone = model.get("proba") or model.get("score")
+        if lone and name not in evidence.doubtful and "pred" in model and len(model["pred"].labels or ()) > 1:
             raise InputError(
-                f"{model['proba'].title} is at least 0.5 on every row although both classes are predicted, so it is "
+                f"{lone.title} is at least 0.5 on every row although both classes are predicted, so it is "
                 "the probability of the predicted label, not of the positive class.\nPass it as `confidence=`."
             )
 
@@ -117,6 +117,8 @@ def _regression(truth: Seen, pred: Seen, options: Options) -> Spec:
     columns, notes = _aligned(pred, truth, targets)
     if truth.zeros_and_ones and options.task is None:
         notes += ("Read as regression, since some predictions lie outside 0 to 1. For a classifier, use `score=`.",)
+    if pred.zeros_and_ones and truth.in_unit_range and options.task is None:
+        notes += ("The predictions are all 0 or 1 and the truth lies between. Check that the two are not swapped.",)
     return Spec("regression", targets, pred_columns=columns, uses_pred=True, notes=notes)
 
 

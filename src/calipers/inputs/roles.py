@@ -146,6 +146,11 @@ def missing_predictions(header: "Header", named: Mapping[str, Picked], classes: 
         return _usual_predictions(header, classes)
     if "confidence" in named and "pred" not in named:
         return {"pred": header.required("pred", "the labels that the confidence belongs to")}
+    if list(named) in (["proba"], ["score"]) and [usual_role(name) for name in next(iter(named.values()))] == [
+        "confidence"
+    ]:
+        # The predicted labels will show whether it is really the positive class's probability.
+        return {"pred": pred} if (pred := header.usual("pred")) else {}
     return {}
 
 
@@ -156,7 +161,8 @@ def taken_note(guessed: Mapping[str, Picked], where: str | None = None) -> list[
 
 def usual_role(name: str) -> str | None:
     """The role that a column of this name usually has."""
-    return _USUAL_ROLE.get(_plain(name))
+    is_mljars = re.fullmatch(r"prediction_0_for_.+_1_for_.+", _plain(name))
+    return "proba" if is_mljars else _USUAL_ROLE.get(_plain(name))
 
 
 def folded(name: str) -> str:

@@ -6,7 +6,8 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.errors import InputError, counted, listed
-from calipers.metrics.containers import column_names, in_class_order
+from calipers.inputs.arrays import column_names
+from calipers.metrics.containers import in_class_order
 from calipers.metrics.numeric import ArrayLike, check_rows, check_shape, read_numbers
 from calipers.metrics.targets import Target, positions_in, read_label_list, read_target
 from calipers.metrics.warning import warn

@@ -1,8 +1,8 @@
 """What a comparison shows as text, and in which order."""
 
-from calipers.formulas import METRICS
 from calipers.render.document import Block, Table, Text, check_items, finding_items, key_metrics, level_text
 from calipers.render.report_document import setting
+from calipers.render.worst import of_all, worst_changes
 from calipers.results.comparison import ComparisonData, Differences
 from calipers.results.digits import interval_text, p_value, value_text
 from calipers.results.estimates import Difference
@@ -48,7 +48,13 @@ def _leaderboard(comparison: Comparison) -> Table:
             entry.model,
             value_text(entry),
             interval_text(entry),
-            "best" if entry.rank == 1 else "cannot be told from best" if entry.tied_with_best else "worse than best",
+            "best"
+            if entry.rank == 1
+            else "cannot be told from best"
+            if entry.tied_with_best
+            else "worse than best"
+            if entry.value == entry.value
+            else "undefined",
         ]
         for entry in comparison.leaderboard
     ]
@@ -59,7 +65,12 @@ def _leaderboard(comparison: Comparison) -> Table:
 
 
 def _gap_cells(gap: Difference) -> list[str]:
-    return [value_text(gap, signed=True), interval_text(gap, signed=True), p_value(gap.p_adjusted), gap.verdict]
+    return [
+        value_text(gap, signed=True),
+        interval_text(gap, signed=True),
+        p_value(gap.p_adjusted),
+        "untested" if gap.reason else gap.verdict,
+    ]
 
 
 def _differences(comparison: Comparison, model: str, differences: Differences, everything: bool, suffix: str) -> Table:
@@ -73,13 +84,12 @@ def _differences(comparison: Comparison, model: str, differences: Differences, e
 
 def _slices(comparison: Comparison, model: str, column: str, everything: bool) -> Table:
     name, sizes = comparison.primary, comparison.models[model].slices[column]
-    shown = [(label, gaps[model][name]) for label, gaps in comparison.slices[column].items()]
-    title = f"{model} minus {comparison.reference} in {name}, by {column}"
-    if len(shown) > _LISTED + 2 and not everything:
-        shown.sort(
-            key=lambda e: (e[1].verdict != "worse", e[1].value != e[1].value, METRICS[name].direction * e[1].value)
-        )
-        shown, title = shown[:_LISTED], f"{title}: the {_LISTED} worst of {len(shown):,}"
+    slices, title = comparison.slices[column], f"{model} minus {comparison.reference} in {name}, by {column}"
+    labels = list(slices)
+    if len(labels) > _LISTED + 2 and not everything:
+        labels = worst_changes(comparison, column, [model], name, _LISTED)
+        title += f": {of_all(_LISTED, len(slices), 'slices')}"
+    shown = [(label, slices[label][model][name]) for label in labels]
     rows = [[str(label), f"{sizes[label].rows:,}", *_gap_cells(gap)] for label, gap in shown]
     header = ["", "rows", "difference", level_text(comparison.level), "adjusted p", "verdict"]
     return Table(

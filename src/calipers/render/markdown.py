@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from calipers.errors import printable
 from calipers.render.document import Block, Item, Table, Text
-from calipers.render.wording import OPTION
+from calipers.render.wording import split_options
 
 # What could start markup, a link or a formula. An underscore inside a word, as in roc_auc, cannot.
 _MARKUP = re.compile(r"[\\`*\[\]<>|#~&$!@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -18,11 +18,7 @@ def escaped(text: str) -> str:
 
 def to_markdown(blocks: Sequence[Block], wording: Callable[[str], str] = str) -> str:
     def prose(text: str) -> str:
-        text, pieces, done = printable(wording(text)), [], 0
-        for option in OPTION.finditer(text):
-            pieces += [escaped(text[done : option.start()]), option[0]]
-            done = option.end()
-        return "".join([*pieces, escaped(text[done:])])
+        return "".join(escaped(words) + (option and f"`{option}`") for words, option in split_options(wording(text)))
 
     lines: list[str] = []
     for previous, block in zip([None, *blocks], blocks, strict=False):

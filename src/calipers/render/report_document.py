@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from calipers.errors import counted, quoted
-from calipers.formulas import METRICS
 from calipers.render.document import Block, Table, Text, amount, check_items, finding_items, key_metrics, metric_table
+from calipers.render.worst import of_all, slice_metrics, weak_slices, worst_slices
 from calipers.results.classes import ConfusionMatrix
 from calipers.results.digits import brief, decimals, fixed, percent, with_interval
 from calipers.results.estimates import Estimate, Part
@@ -104,22 +104,12 @@ def compact(estimate: Estimate) -> str:
     return f"{fixed(estimate.value, places)} ({low}-{high})"
 
 
-def slice_metrics(report: ReportData) -> list[str]:
-    """The primary metric, and one that does not move with a slice's class balance or spread."""
-    steady = next(name for name in ("roc_auc", "balanced_accuracy", "mae", "hamming_loss") if name in report)
-    return list(dict.fromkeys([report.primary, steady]))
-
-
 def _slices(report: ReportData, column: str, slices: Mapping[Any, Part], everything: bool) -> Table:
     names, shown, title = slice_metrics(report), list(slices.values()), f"By {column}"
-    weak = {f.evidence["slice"] for f in report.findings if f.code == "weak-slice" and f.evidence["column"] == column}
+    weak = weak_slices(report, column)
     if len(shown) > _LISTED and not everything:
-        shortfalls = np.array([METRICS[names[-1]].shortfall(part[names[-1]].value) for part in shown])
-        order = np.lexsort((-shortfalls, np.array([part.label not in weak for part in shown])))
-        shown, title = (
-            [shown[index] for index in order[: _LISTED - 2]],
-            f"{title}: the {_LISTED - 2} worst of {len(shown):,}",
-        )
+        shown = worst_slices(report, column, _LISTED - 2)
+        title += f": {of_all(len(shown), len(slices), 'slices')}"
     rows = [[str(part.label), f"{part.rows:,}", *(with_interval(part[name]) for name in names)] for part in shown]
     strong = frozenset(index for index, part in enumerate(shown) if part.label in weak)
     return Table(title, ["", "rows", *names], rows, "nr" + "l" * len(names), strong)

@@ -1,8 +1,11 @@
 """Messages name options as Python does, in backticks. Each format decides how those appear."""
 
 import re
+from collections.abc import Iterator
 
-OPTION = re.compile(
+from calipers.errors import printable
+
+_OPTION = re.compile(
     r"`(truth|pred|proba|logits|score|confidence|positive|classes|task|threshold|costs|beta|by|weight|count|cluster"
     r"|level|missing|primary|margin|encoding|decimal|sheet|id|truth_file)(=[^`]*)?`"
 )
@@ -20,4 +23,13 @@ def as_flags(text: str) -> str:
         bare = value[1:-1] if re.fullmatch(r'"[\w.,/:-]+"', value) else value
         return f"--{name.replace('_', '-')} {bare}".rstrip()
 
-    return OPTION.sub(flag, text)
+    return _OPTION.sub(flag, text)
+
+
+def split_options(text: str) -> Iterator[tuple[str, str]]:
+    """Each stretch of a message, and the option that follows it without its backticks; the last has none."""
+    text, done = printable(text), 0
+    for option in _OPTION.finditer(text):
+        yield text[done : option.start()], option[0][1:-1]
+        done = option.end()
+    yield text[done:], ""

@@ -8,7 +8,7 @@ import numpy as np
 
 from calipers.blocks import Array, cached
 from calipers.inputs.labels import Label
-from calipers.results.estimates import ByLabel, ByMetric, Estimate
+from calipers.results.estimates import ONE_CLUSTER, ByLabel, ByMetric, Estimate
 from calipers.results.plain import Columns, Stored, columns, numbers, to_plain
 
 _NUMBERS = ("value", "low", "high", "baseline", "bound")
@@ -29,6 +29,8 @@ class EstimateColumn:
 
     def at(self, index: int) -> Estimate:
         value, low, high, baseline, bound = (float(getattr(self, name)[index]) for name in _NUMBERS)
+        if value == value and low != low:
+            return Estimate(value, baseline=baseline, reason=ONE_CLUSTER, bound=bound)
         if value == value:
             return Estimate(value, low, high, baseline, self.method, None, bound)
         reason = self.reasons if isinstance(self.reasons, str) else self.reasons[index]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, Self, TypeVar
 
-from calipers.results.estimates import ByLabel, ByMetric, Check, Difference, Finding, Record
+from calipers.results.estimates import ByLabel, ByMetric, ByModel, Check, Difference, Finding, Record
 from calipers.results.plain import Stored, to_plain
 from calipers.results.report import FORMAT, ReportData, read_fields
 
@@ -46,6 +46,9 @@ class ComparisonData(Stored, Generic[Model]):
     #: Column -> slice -> differences there, adjusted across slices. Each model's report has the slices' own metrics.
     slices: Mapping[str, ByLabel[Differences]] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)  #: the gates that the command was given
+
+    def __post_init__(self) -> None:
+        self.models, self.differences = ByModel(self.models), ByModel(self.differences)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an undefined number is null."""

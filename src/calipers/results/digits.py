@@ -68,10 +68,14 @@ def brief(number: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
-def percent(share: float) -> str:
-    """A share as a percentage that never rounds to 0% or 100% unless it is."""
+def percent_places(share: float) -> int:
+    """The decimal places at which a share does not round to 0% or 100%, unless it is."""
     nearest_end = min(share, 1 - share)
-    places = max(0, _places(nearest_end * 100, 2)) if nearest_end > 0 else 0
+    return max(0, _places(nearest_end * 100, 2)) if nearest_end > 0 else 0
+
+
+def percent(share: float, places: int | None = None) -> str:
+    places = percent_places(share) if places is None else places
     text = f"{share * 100:.{min(places, 10)}f}"
     return f"{text.rstrip('0').rstrip('.') if '.' in text else text}%"
 

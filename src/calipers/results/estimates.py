@@ -12,6 +12,8 @@ from calipers.summaries.slicing import MISSING
 
 Entry = TypeVar("Entry")
 
+ONE_CLUSTER = "one cluster gives no interval"
+
 
 class Record(Stored):
     """A dataclass of numbers and text."""
@@ -116,9 +118,13 @@ class ByLabel(Mapping[Label, Entry]):
 
     def __getitem__(self, label: Any) -> Entry:
         key = canonical(label)
-        if key not in self._entries and (label is None or label != label):
-            key = MISSING
-        return self._entries[{"True": True, "False": False}.get(key, key) if key not in self._entries else key]  # type: ignore[arg-type]
+        if key not in self._entries:
+            key = (
+                MISSING
+                if label is None or label != label
+                else {"true": True, "false": False}.get(str(key).lower(), key)
+            )
+        return self._entries[key]
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self._entries)
@@ -128,6 +134,15 @@ class ByLabel(Mapping[Label, Entry]):
 
     def __repr__(self) -> str:
         return repr(dict(self._entries))
+
+
+class ByModel(dict[str, Entry]):
+    """Entries by model name, where a model that was given as 2 is also "2"."""
+
+    def __missing__(self, name: object) -> Entry:
+        if isinstance(name, str):
+            raise KeyError(name)
+        return self[str(name)]
 
 
 class Part(ByMetric[Estimate]):

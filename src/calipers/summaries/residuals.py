@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, extremes
 
 #: The terms whose joint moments the intervals of quotients need.
 PAIRS = (("squared", "truth"), ("error", "truth"), ("absolute", "size"))
@@ -11,6 +11,12 @@ PAIRS = (("squared", "truth"), ("error", "truth"), ("absolute", "size"))
 def residuals(truth: Array, pred: Array) -> Array:
     """Prediction minus truth, without the wrap-around of small integers or the rounding of float32."""
     if truth.dtype == pred.dtype and truth.dtype.kind in "iu" and truth.itemsize == 8:
+        if (
+            truth.dtype.kind == "i"
+            and truth.size
+            and max(abs(int(e)) for s in (truth, pred) for e in extremes(s)) < 2**62
+        ):
+            return (pred - truth).astype(np.float64)
         # Integers beyond 2**53 differ by less than their floats can show.
         gap = (np.maximum(pred, truth) - np.minimum(pred, truth)).view(np.uint64).astype(np.float64)
         return gap * (1.0 - 2.0 * (pred < truth))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from calipers.blocks import Array, extremes, map_blocks
+from calipers.inputs.labels import code_numbers
 from calipers.sorting import sum_by_key
 from calipers.summaries.residuals import residuals
 
 MOST_POINTS = 1000
 #: Cells are as small a power of two as leaves this many occupied along an axis, so outliers cost no resolution.
 _OCCUPIED = 96
-_ORIGIN = 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Scatter:
     @classmethod
     def build(cls, truth: Array, pred: Array, mass: Array | None) -> "Scatter":
         largest = max(abs(float(end)) for side in (truth, pred) for end in extremes(side))
-        finest = max(int(np.frexp(largest)[1]) - 28, -1000)
+        finest = max(int(np.frexp(largest)[1]) - 58, -1000)
         # Some rows occupy no more cells than all of them do, so they give exponents that are safe to start from.
         some = slice(None, None, max(1, len(truth) // 4096))
         axes = np.array([pred[some], residuals(truth[some], pred[some])], np.float64)
@@ -65,8 +65,18 @@ def _halvings(cells: Array) -> int:
 
 
 def _summed(cells: Sequence[Array] | Array, mass: Array | None) -> tuple[Array, Array]:
-    keys, (weights,) = sum_by_key((cells[0] + _ORIGIN) << 32 | (cells[1] + _ORIGIN), [mass])
-    return np.array([keys >> 32, keys & 0xFFFFFFFF]) - _ORIGIN, weights.astype(np.float64)
+    (across, columns), (up, rows) = (_numbered(axis) for axis in cells)
+    keys, (weights,) = sum_by_key(across * len(rows) + up, [mass])
+    return np.array([columns[keys // len(rows)], rows[keys % len(rows)]]), weights.astype(np.float64)
+
+
+def _numbered(cells: Array) -> tuple[Array, Array]:
+    """Small numbers for the cells of one axis, and the cell of each number."""
+    least, greatest = map(int, extremes(cells))
+    if greatest - least <= len(cells):
+        return cells - least, np.arange(least, greatest + 1)
+    coded = code_numbers(cells)
+    return coded.codes.astype(np.int64), np.asarray(coded.values)
 
 
 def _largest(sizes: Array, truth: Array) -> Array:

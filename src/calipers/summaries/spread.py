@@ -6,6 +6,7 @@ from math import nan
 import numpy as np
 
 from calipers.blocks import Array, dot, fill, map_blocks
+from calipers.summaries.quantile import quantile
 from calipers.summaries.ranking import Ranking
 
 
@@ -43,9 +44,5 @@ def spread_of(truths: Ranking) -> Spread:
         relative = distance(values(blocks[index]).take(within, mode="clip"), relative=True)
 
     gaps = fill(np.empty(size), lambda block: np.abs(values(block) - median))
-    if truths.plain:
-        gaps.partition(size // 2)
-        middle = gaps[size // 2] if size % 2 else gaps[: size // 2].max() / 2 + gaps[size // 2] / 2
-    else:
-        middle = Ranking.build(gaps, None, truths.weight, truths.count).quantiles([0.5])[0]
+    middle = quantile(gaps, 0.5, None if truths.plain else truths.weights())
     return Spread(distance(median, relative=False), float(middle), relative)

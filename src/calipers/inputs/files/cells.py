@@ -19,7 +19,7 @@ from calipers.inputs.arrow import (
     to_arrow,
     to_numpy,
 )
-from calipers.inputs.files.lists import split_labels, split_numbers, with_items
+from calipers.inputs.files.lists import split_labels, split_numbers, with_empty_lists, with_items
 from calipers.inputs.files.numerals import Notation
 from calipers.inputs.files.readings import Reading
 
@@ -46,9 +46,11 @@ class Cells:
         if reading is Reading.TEXT:
             return self._text()
         if reading is Reading.BOOLEANS:
-            values = to_arrow(matches(texts, "true"), missing=~matches(texts, "true|false"))
+            values = to_arrow(matches(texts, r"true|1(\.0*)?"), missing=~matches(texts, r"true|false|[01](\.0*)?"))
         elif reading is Reading.LISTS_OF_LABELS:
             values = split_labels(texts)
+        elif reading is Reading.JOINED_LABELS:
+            return with_empty_lists(spread(split_labels(texts), self.array), ~present(self.array))
         elif reading is Reading.LISTS_OF_NUMBERS or matches(texts.slice(0, 100), r"\[.*").any():
             return self._lists_of_numbers()
         else:

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from calipers.errors import InputError, counted
+from calipers.errors import InputError, counted, quoted
 from calipers.inputs.arrow import is_text, matches, spellings, whole
-from calipers.inputs.files.layout import ROWS_SEARCHED, Recognises, find_totals, header_fit
+from calipers.inputs.files.layout import ROWS_SEARCHED, Recognises, find_totals, header_fit, is_cut_short, is_numeral
 from calipers.inputs.files.rows import Rows, row_end, split_rows, without_empty_rows, without_spaces_before_quotes
 from calipers.inputs.files.storage import ENCODING_HINT, TAIL_BYTES, Block, StoredFile, line_end
 from calipers.inputs.files.table import ABOVE_HEADER, EMPTY, Chunk, Use, in_threads
@@ -49,7 +49,7 @@ class DelimitedTable:
     def _chunk(self, uses: Mapping[int, Use], block: Block) -> Chunk[int]:
         left_out = {ABOVE_HEADER: self._lines_above if block.offset == self._body else 0}
         if block.is_last:
-            self._refuse_totals(block)
+            self._refuse_bad_ending(block, uses)
         try:
             columns = self._split(block.data, uses)
         except pa.ArrowInvalid:
@@ -61,6 +61,8 @@ class DelimitedTable:
             if columns is None or rows.empty.any():
                 with self._file.reading():
                     columns = self._split(without_empty_rows(block.data, rows), uses)
+        if b'"' in block.data and len(next(iter(columns.values()))) < _line_count(block.data):
+            self._refuse_swallowed_rows(block)
         return Chunk(columns, partial(self._place, block.offset, len(block.data)), block.fraction_read, left_out)
 
     def _split(self, data: bytearray, uses: Mapping[int, Use]) -> dict[int, pa.Array]:
@@ -97,7 +99,9 @@ class DelimitedTable:
 
     def _refuse_ragged(self, block: Block, rows: Rows) -> None:
         for row in np.flatnonzero((rows.widths != len(self.names)) & ~rows.empty)[:1]:
-            if rows.widths[row] > len(self.names):
+            if len(rows.widths) > 1 and (rows.widths[~rows.empty] == len(self.names) + 1).all():
+                fix = "So has every row: name the extra column, such as R's row names, or quote decimal commas."
+            elif rows.widths[row] > len(self.names):
                 fix = "Put quotes around cells that hold the separator, such as text or a decimal comma."
             elif block.is_last and rows.empty[row + 1 :].all():
                 fix = "The file may be cut off. Complete the row or delete it."
@@ -106,7 +110,7 @@ class DelimitedTable:
             problem = f"has {counted(int(rows.widths[row]), 'cell')}, but the header has {len(self.names)}. {fix}"
             raise self._file.fault_at(block.offset + int(rows.starts[row]), problem)
 
-    def _refuse_totals(self, block: Block) -> None:
+    def _refuse_bad_ending(self, block: Block, uses: Mapping[int, Use]) -> None:
         lines = block.data[-TAIL_BYTES:].splitlines(keepends=True)[-ROWS_SEARCHED:]
         starts = list(accumulate(map(len, lines), initial=block.offset + len(block.data) - sum(map(len, lines))))
         rows = [
@@ -117,6 +121,31 @@ class DelimitedTable:
         ]
         if totals := find_totals([cells for _, cells in rows]):
             raise self._file.fault_at(rows[totals[0]][0], totals[1])
+        last_use = uses.get(len(self.names) - 1)
+        open_ended = last_use and len(rows) > 1 and block.data[-1:] not in b'\r\n"'
+        if open_ended and is_cut_short([cells for _, cells in rows], last_use is Use.LABEL):
+            problem = f"ends in {quoted(rows[-1][1][-1])}, so the file may be cut off. Complete the row or delete it; "
+            raise self._file.fault_at(rows[-1][0], problem + "if it is whole, add a line break after it.")
+
+    def _refuse_swallowed_rows(self, block: Block) -> None:
+        """Two stray quotes make one cell of the rows between them. Each line of that cell then looks like a row."""
+        starts = split_rows(block.data, self._separator).starts
+        breaks = np.flatnonzero(np.frombuffer(block.data, np.uint8) == ord("\n"))
+        edges = np.append(starts, len(block.data))
+        for row in np.flatnonzero(breaks.searchsorted(edges[1:] - 1) > breaks.searchsorted(starts)):
+            text = block.data[edges[row] : edges[row + 1]].decode(errors="replace")
+            lines = [line.split(self._separator) for line in text.splitlines()]
+            if all(len(cells) == len(self.names) for cells in lines) and (
+                self._separator == "\t" or any(all(map(is_numeral, column)) for column in zip(*lines, strict=True))
+            ):
+                problem = f"opens a quote that swallows the {counted(len(lines) - 1, 'row')} after it. "
+                raise self._file.fault_at(
+                    block.offset + int(edges[row]), problem + "Remove it, or save with text quoted."
+                )
+
+
+def _line_count(data: bytearray) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) + (not data.endswith(b"\n"))
 
 
 def _first_lines(file: StoredFile, start: int) -> list[bytearray]:

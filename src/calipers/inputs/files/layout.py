@@ -11,7 +11,11 @@ ROWS_SEARCHED = 100
 #: Whether a cell is the name of a column that is looked for.
 Recognises = Callable[[str], bool]
 
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計)( \w+)?:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計)"
+    r"( (sum|rows|count|result|g[eé]n[eé]ral|geral))?:?",
+    re.IGNORECASE,
+)
 _STATISTIC = re.compile(r"(mean|average|avg|median|std|count|min|max|all|overall):?", re.IGNORECASE)
 _NUMERAL = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+|%)?", re.IGNORECASE)
 
@@ -35,4 +39,34 @@ def find_totals(rows: Sequence[Sequence[str]]) -> tuple[int, str] | None:
             (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word)) and all(map(_NUMERAL.fullmatch, above))
         ):
             return position, f"starts with {quoted(word)}, so it looks like a row of totals. Delete it."
+    words = (
+        [(column, cell.strip()) for column, cell in enumerate(rows[-1]) if not is_numeral(cell)]
+        if len(rows) > 1
+        else []
+    )
+    match [(column, word) for column, word in words if word]:
+        case [(column, word)] if re.fullmatch(r"(?i)(grand )?totals?:?", word) and all(
+            row[column] != word for row in rows[:-1]
+        ):
+            return len(rows) - 1, f"says {quoted(word)}, so it looks like a row of totals. Delete it."
     return None
+
+
+def is_numeral(cell: str) -> bool:
+    return _NUMERAL.fullmatch(cell.strip()) is not None
+
+
+def is_cut_short(rows: Sequence[Sequence[str]], holds_labels: bool) -> bool:
+    """Whether the last cell of a table's last rows is only the beginning of a number or of a label above it."""
+    cell, above = rows[-1][-1], [row[-1] for row in rows[:-1]]
+    unfinished = re.compile(r"[-+]?[\d.,]*([-+.,]|\de[-+]?)", re.IGNORECASE)
+    if unfinished.fullmatch(cell):
+        return any(map(is_numeral, above)) and not any(map(unfinished.fullmatch, above))
+    known = {other for row in (*rows[:-1], rows[-1][:-1]) for other in row}
+    return (
+        holds_labels
+        and bool(cell)
+        and not is_numeral(cell)
+        and cell not in known
+        and any(label.startswith(cell) for label in above)
+    )

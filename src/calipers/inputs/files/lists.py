@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from calipers.inputs.arrow import matches, nulled, present, text_array, to_arrow, to_numpy
+from calipers.inputs.arrow import Mask, matches, nulled, present, text_array, to_arrow, to_numpy
 from calipers.inputs.files.numerals import MISSING
 
 _ITEMS = r"""(?:[-+.\deE\s]*|.*[,'"].*)"""
 #: A lone bare word, as in "[CLS]", is a label.
-LIST = rf"\[{_ITEMS}\]|\((?:|.*,.*)\)|\{{\s*'[^:]*\}}|\[(?:true|false|\s)*\]"
+LIST = rf"\[{_ITEMS}\]|\((?:|.*,.*)\)|\{{\s*'[^:]*\}}|\[(?:true|false|\s)*\]|set\(\)"
 LIST_OF_NUMBERS = r"[\[(](?:[-+.,\s]|\d(?:\.?e)?|true|false)*[\])]"
 
 _LABEL = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,;|\s][^,;|]*""")
@@ -42,12 +42,18 @@ def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
     return _lists(to_numpy(pc.list_value_length(lists)), items, lists)
 
 
+def with_empty_lists(lists: pa.Array, empty: Mask) -> pa.Array:
+    """The flagged nulls as lists of nothing."""
+    return _lists(to_numpy(pc.list_value_length(lists)), lists.flatten(), to_arrow(empty, ~(present(lists) | empty)))
+
+
 def _lists(lengths: np.ndarray[tuple[int], np.dtype[np.int32]], items: pa.Array, cells: pa.Array) -> pa.Array:
     offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
     return pa.ListArray.from_arrays(to_arrow(offsets), items, mask=to_arrow(~present(cells)))
 
 
 def _labels(text: str) -> list[str]:
+    text = "" if text == "set()" else text
     inside = text[1:-1] if text[:1] + text[-1:] in ("[]", "()", "{}") else text
     return [_unquoted(label.strip()) for label in _LABEL.findall(inside)]
 

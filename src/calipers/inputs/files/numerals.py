@@ -1,4 +1,4 @@
-"""Numbers as people write them: 0.5, "0,5", 50%, "1,234.5", "1 234,5"."""
+"""Numbers as people write them: 0.5, "0,5", 50%, "1,234.5", "1 234,5", "$9.99"."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,12 +13,15 @@ from calipers.inputs.arrow import Mask, matches, nulled, present, to_arrow
 MISSING = r"[+-]?nan|na|n/a|<na>|null|none|\\N|#N/A|#NUM!|#VALUE!|#DIV/0!|#REF!|#NAME\?|#NULL!"
 
 _GAPS = " '’\u00a0\u202f\u2009"
+_CURRENCIES = "$€£¥₹"
 _SAMPLE = 1000
 
 
 def _numeral(mark: str, thousands: str) -> str:
     digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+)"
-    return rf"[-+−]?(?:{digits}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+|[{_GAPS}]?%)?|[-+]?inf(?:inity)?"
+    number, currency = rf"(?:{digits}(?:[{mark}]\d*)?|[{mark}]\d+)", f"[{_CURRENCIES}]"
+    with_unit = rf"[-+−]?{number}(?:e[-+]?\d+|[{_GAPS}]?[%{_CURRENCIES}])?"
+    return rf"{with_unit}|(?:[-+−]{currency}|{currency}[{_GAPS}]?[-+−]?){number}|[-+]?inf(?:inity)?"
 
 
 _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
@@ -73,7 +76,7 @@ class Notation:
         # As an exponent, 10.1% gives the very number that 0.101 does.
         plain = pc.replace_substring(pc.replace_substring(plain, "%", "e-2"), "−", "-")
         numeral = with_point | with_comma
-        numbers = nulled(pc.replace_substring_regex(plain, f"[{_GAPS}]", ""), ~numeral).cast(pa.float64())
+        numbers = nulled(pc.replace_substring_regex(plain, f"[{_GAPS}{_CURRENCIES}]", ""), ~numeral).cast(pa.float64())
         return Parsed(numbers, present(texts) & ~numeral & ~matches(texts, MISSING), ambiguous)
 
 

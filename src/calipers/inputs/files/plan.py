@@ -91,8 +91,9 @@ class Joiner:
     def _check_order(self) -> None:
         """Rows that are matched by position must not have ids that say otherwise."""
         found = {part: names[:1] for part, header in self._headers.items() if (names := header.spelt_out("id"))}
-        taken = [self._take(part, names)[0] for part, names in found.items()] if len(found) > 1 else []
-        self._copies.update(dict.fromkeys(taken[1:], taken[0]))
+        if len(found) > 1:
+            first, *others = (self._take(part, names)[0] for part, names in found.items())
+            self._copies.update(dict.fromkeys(others, first))
 
     def _anywhere(self, spec: str, slicing: bool = False) -> Picked:
         """Columns from the first table that has them."""

@@ -31,6 +31,8 @@ class Reading(Enum):
     TEXT = auto()
     LISTS_OF_NUMBERS = auto()
     LISTS_OF_LABELS = auto()
+    #: Without brackets, where only an empty cell can say "no labels".
+    JOINED_LABELS = auto()
 
 
 @dataclass
@@ -102,6 +104,20 @@ class Tally:
         return len(self.numerals) <= FEW_NUMBERS
 
     @property
+    def has_versions(self) -> bool:
+        """Whether numerals such as 3.1 and 3.10 stand side by side, and so name different things."""
+        fractions = [
+            value for text, value in self.numerals.items() if not value.is_integer() and re.fullmatch(r"\d+\.\d+", text)
+        ]
+        return self.has_few_numbers and len(set(fractions)) < len(fractions)
+
+    @property
+    def mixes_booleans(self) -> bool:
+        """Whether it has true or false beside 0 or 1, and nothing else."""
+        only_booleans = 0 < self.cells["boolean"] == self.cells["word"]
+        return only_booleans and bool(self.numerals) and set(self.numerals.values()) <= {0, 1}
+
+    @property
     def as_numbers(self) -> Reading:
         return Reading.NUMBERS if self.cells["fraction"] else Reading.WHOLE_NUMBERS
 
@@ -134,18 +150,20 @@ def label_readings(truths: Sequence[Tally], predictions: Sequence[Tally], reques
         lists = Reading.LISTS_OF_NUMBERS if cells["list of numbers"] == cells["list"] else Reading.LISTS_OF_LABELS
         return [lists if tally.cells["list"] else tally.as_numbers for tally in tallies]
     if request.task == "multilabel" and len(truths) == 1:
-        return [Reading.LISTS_OF_LABELS] * len(tallies)
+        return [Reading.JOINED_LABELS] * len(tallies)
 
     # A column with no numeral has no say: the truth may be yes and no, and the prediction a probability.
-    numeric = sum((tally for tally in tallies if tally.numerals), Tally())
+    numeric = sum((tally for tally in tallies if tally.numerals and not tally.mixes_booleans), Tally())
     if names_classes(request):
         numbers = not (numeric.cells["word"] or numeric.cells["code"] or any(t.cells["fraction"] for t in truths))
     else:
         has_scores = any(role in SCORE_ROLES for model in request.models.values() for role in model)
-        numbers = _are_numbers(numeric, may_count_things=not has_scores)
+        numbers = _are_numbers(numeric, may_count_things=not has_scores) and not any(t.has_versions for t in truths)
     words = Reading.BOOLEANS if numbers and cells["word"] == cells["boolean"] else Reading.TEXT
     return [
-        tally.as_numbers if not tally.cells.total() or (numbers and (tally.numerals or not cells["word"])) else words
+        tally.as_numbers
+        if not tally.cells.total() or (numbers and not tally.mixes_booleans and (tally.numerals or not cells["word"]))
+        else words
         for tally in tallies
     ]
 
@@ -159,9 +177,7 @@ def group_reading(tally: Tally) -> Reading:
         return Reading.BOOLEANS if cells["word"] and cells["word"] == cells["boolean"] else Reading.TEXT
     if not tally.has_few_numbers:
         return tally.as_numbers if _are_numbers(tally, may_count_things=False) else Reading.TEXT
-    fractions = [value for value in tally.numerals.values() if not value.is_integer()]
-    are_versions = len(set(fractions)) < len(fractions)  # Such as 3.1 and 3.10.
-    return Reading.TEXT if cells["word"] or cells["code"] or are_versions else tally.as_numbers
+    return Reading.TEXT if cells["word"] or cells["code"] or tally.has_versions else tally.as_numbers
 
 
 def _are_numbers(tally: Tally, may_count_things: bool) -> bool:

@@ -149,6 +149,8 @@ def _parsed(file: StoredFile, data: bytes | bytearray, offset: int) -> Any:
 def _cell(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, dict) and value.keys() == {"type", "values"}:  # a dense vector of Spark's
+        value = value["values"]
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict | bool) else repr(value)
 
 

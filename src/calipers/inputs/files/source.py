@@ -16,6 +16,7 @@ from calipers.inputs.files.plan import Part, Plan
 from calipers.inputs.files.readings import Reading, Tally, group_reading, label_readings, measured, names_classes
 from calipers.inputs.files.shards import Shards
 from calipers.inputs.files.table import Chunk, Use
+from calipers.inputs.files.totals import RunningTotals
 from calipers.inputs.given import Given, Request
 
 #: Columns up to this size are kept from the survey, which saves reading them again.
@@ -58,10 +59,13 @@ class FileSource:
         if self._readings is None:
             self._readings, share = self._survey()
         streams = [(part.where, self._values(part, self._readings)) for part in plan.columns]
+        totals = RunningTotals([*plan.roles.truth, *self._preds])
         for chunk in by_id(streams, [plan.ids[part] for part in plan.columns]) if plan.ids else by_position(streams):
             self._refuse_different_copies(chunk)
+            totals.add(chunk)
             yield plan.roles.given(chunk.columns.__getitem__, chunk.place, chunk.left_out)
             self._progress(share + (1 - share) * chunk.fraction_read)
+        totals.refuse_a_total()
 
     def _survey(self) -> tuple[dict[str, Reading], float]:
         """How to read each column, and the share of the work that finding out has taken."""

@@ -17,7 +17,7 @@ from calipers.render.page.report_outline import report_outline
 from calipers.render.plots.cast import Result
 from calipers.render.plots.chart import PALETTE
 from calipers.render.report_document import report_document
-from calipers.render.wording import OPTION
+from calipers.render.wording import split_options
 from calipers.results.report import ReportData
 
 __all__ = ["to_notebook", "to_page"]
@@ -46,11 +46,8 @@ def _joined(ending: str) -> Markup:
 
 def _prose(text: str) -> Markup:
     """A message, with the options that it names set as code."""
-    text, pieces, done = printable(text), [], 0
-    for option in OPTION.finditer(text):
-        pieces += [escape(text[done : option.start()]), Markup("<code>%s</code>") % option[0][1:-1]]
-        done = option.end()
-    return Markup().join([*pieces, text[done:]])
+    pieces = split_options(text)
+    return Markup().join(escape(words) + (option and Markup("<code>%s</code>") % option) for words, option in pieces)
 
 
 @cache

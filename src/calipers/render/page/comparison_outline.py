@@ -19,9 +19,10 @@ from calipers.render.page.grids import (
 from calipers.render.page.methods import comparison_methods
 from calipers.render.page.outline import Outline, Section
 from calipers.render.page.report_outline import drawings, items, judge_by, notes, rows_each
-from calipers.render.plots.cast import Cast, Comparison, badness, of_all, worst_changes
+from calipers.render.plots.cast import Cast, Comparison
 from calipers.render.plots.kinds import PANELS, gallery
 from calipers.render.report_document import setting
+from calipers.render.worst import badness, of_all, worst_changes
 from calipers.results.comparison import Differences
 from calipers.results.digits import beside, brief, p_value
 from calipers.results.estimates import Difference

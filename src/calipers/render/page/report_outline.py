@@ -20,9 +20,9 @@ from calipers.render.page.grids import (
 )
 from calipers.render.page.methods import left_out_text, report_methods
 from calipers.render.page.outline import MetricRow, Outline, Section
-from calipers.render.plots.cast import of_all, weak_slices, worst_slices, worst_targets
 from calipers.render.plots.kinds import PANELS, Exhibit, gallery
-from calipers.render.report_document import setting, slice_metrics
+from calipers.render.report_document import setting
+from calipers.render.worst import of_all, slice_metrics, weak_slices, worst_slices, worst_targets
 from calipers.results.digits import beside, brief, interval_text, percent, value_text
 from calipers.results.report import ReportData
 

@@ -5,14 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from calipers.errors import InputError, listed, quoted
-from calipers.formulas import METRICS
-from calipers.inputs.labels import Label
 from calipers.render.plots.chart import MAIN, SERIES
 from calipers.render.plots.scales import shortened
-from calipers.render.report_document import slice_metrics
 from calipers.results.comparison import ComparisonData
 from calipers.results.digits import value_text
-from calipers.results.estimates import Part
 from calipers.results.report import ReportData
 
 Comparison = ComparisonData[ReportData]
@@ -94,41 +90,3 @@ def positive_share(report: ReportData) -> float:
     table = report.curves["thresholds"]
     positives = float(table["tp"][0] + table["fn"][0])
     return positives / (positives + float(table["fp"][0] + table["tn"][0]))
-
-
-def badness(metric: str, value: float) -> tuple[bool, float]:
-    """A sort key that puts the worst value first and the undefined ones last."""
-    return (True, 0.0) if value != value else (False, -METRICS[metric].shortfall(value))
-
-
-def weak_slices(report: ReportData, column: str) -> set[Label]:
-    return {f.evidence["slice"] for f in report.findings if f.code == "weak-slice" and f.evidence["column"] == column}
-
-
-def worst_slices(report: ReportData, column: str, limit: int, metric: str | None = None) -> list[Part]:
-    """Those that a finding names, and then the others from the worst."""
-    name, weak = metric or slice_metrics(report)[-1], weak_slices(report, column)
-    parts = report.slices[column].values()
-    return sorted(parts, key=lambda part: (part.label not in weak, badness(name, part[name].value)))[:limit]
-
-
-def worst_targets(report: ReportData, limit: int) -> list[Part]:
-    """By R², since targets seldom share their units."""
-    return sorted(report.targets.values(), key=lambda part: badness("r2", part["r2"].value))[:limit]
-
-
-def worst_changes(comparison: Comparison, column: str, models: list[str], metric: str, limit: int) -> list[Label]:
-    """The slices where a challenger is clearly worse than the reference, and then those where one seems to be."""
-    slices, direction = comparison.slices[column], METRICS[metric].direction
-
-    def key(label: Label) -> tuple[bool, bool, float]:
-        gaps = [slices[label][model][metric] for model in models]
-        gains = [direction * gap.value if direction else -abs(gap.value) for gap in gaps if gap.value == gap.value]
-        return all(gap.verdict != "worse" for gap in gaps), not gains, min(gains, default=0.0)
-
-    return sorted(slices, key=key)[:limit]
-
-
-def of_all(shown: int, total: int, noun: str) -> str:
-    """Says so when only the worst are shown."""
-    return f"the {shown:,} worst of {total:,} {noun}" if shown < total else ""

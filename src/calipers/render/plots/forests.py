@@ -8,10 +8,10 @@ import numpy as np
 from calipers.advice.about_skill import named
 from calipers.formulas import METRICS, find
 from calipers.render.document import key_metrics, level_text
-from calipers.render.plots.cast import Cast, Comparison, Model, choose, of_all, weak_slices, worst_changes, worst_slices
+from calipers.render.plots.cast import Cast, Comparison, Model, choose
 from calipers.render.plots.chart import ALERT, MAIN, Chart, Dots, Mark, Whiskers, upright_line
 from calipers.render.plots.scales import categories, shortened, spanning
-from calipers.render.report_document import slice_metrics
+from calipers.render.worst import of_all, slice_metrics, weak_slices, worst_changes, worst_slices
 from calipers.results.digits import Ranged, value_text, with_interval
 from calipers.results.estimates import Difference, Estimate
 

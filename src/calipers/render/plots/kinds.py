@@ -8,8 +8,9 @@ from typing import Any
 
 from calipers.errors import InputError, listed, quoted
 from calipers.render.plots import calibration, confusion, cutoffs, forests, ranking, regression
-from calipers.render.plots.cast import Cast, Result, positive_share, worst_targets
+from calipers.render.plots.cast import Cast, Result, positive_share
 from calipers.render.plots.chart import Chart
+from calipers.render.worst import worst_targets
 from calipers.results.report import ReportData
 
 #: How many models or targets get a figure each, of the kinds that show one at a time.

@@ -8,9 +8,10 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.errors import InputError
-from calipers.render.plots.cast import Cast, Model, choose, worst_targets
+from calipers.render.plots.cast import Cast, Model, choose
 from calipers.render.plots.chart import ALERT, MAIN, Chart, Dots, Mark, Shapes, boxes, diagonal, level_line
 from calipers.render.plots.scales import Scale, shortened, spanning
+from calipers.render.worst import worst_targets
 from calipers.results.digits import brief
 from calipers.results.plain import Columns
 
