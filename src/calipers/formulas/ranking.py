@@ -26,8 +26,6 @@ class Ranked:
     trials: Callable[[float, float], float] = lambda negatives, positives: 4 / (1 / negatives + 1 / positives)
     #: By how much the value overstates on average, in samples of this size.
     bias: Callable[[Cells], float] = lambda cells: 0.0
-    #: Whether its paired test is a t test on the positives. DeLong's, for ROC AUC, is a z test.
-    few_positives_matter: bool = False
     is_maximum: bool = False  #: a maximum over thresholds, which overstates on average
     by_support: bool = False  #: whether classes are averaged by their size
 
@@ -99,13 +97,7 @@ def average_precision(r: Ranking) -> Ranked:
     bound = sum(r.map_steps(_precision_doubt)) / r.positives if r.dropped_bits else 0.0
     share = r.positives / (r.positives + r.negatives)
     return Ranked(
-        value,
-        share,
-        _precision_influence,
-        bound,
-        trials=lambda _, positives: positives,
-        bias=_precision_bias,
-        few_positives_matter=True,
+        value, share, _precision_influence, bound, trials=lambda _, positives: positives, bias=_precision_bias
     )
 
 

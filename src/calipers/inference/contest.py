@@ -17,6 +17,10 @@ from calipers.summaries.slicing import slice_name
 #: Each model's estimates.
 Estimates = Mapping[str, Mapping[str, Estimate]]
 
+#: With tuned thresholds a difference varies more: by these shares of how far its metrics stray at the thresholds that
+#: subsamples choose, and of the squared flattery that cross-fitting removed. Both were set by simulation.
+_OF_STRAYS, _OF_FLATTERY = 0.5, 0.1
+
 
 class Contest:
     def __init__(self, study: Study, primary: str) -> None:
@@ -45,9 +49,9 @@ class Contest:
         statistics = analyses[old].statistics[name], analyses[new].statistics[name]
         spread = partial(dependence.of_difference, (old, (name, None)), (new, (name, None)), statistics[0].df)
         both = estimates[old][name], estimates[new][name]
-        tuning = sum(self.study.tuning_noise(model).get(name, 0.0) for model in (old, new))
-        # Cross-fitting's own noise is about as large as the flattery that it removes.
-        tuning += sum((e.value - s.value) ** 2 for e, s in zip(both, statistics, strict=True) if e.value == e.value) / 2
+        strays = sum(self.study.tuning_noise(model).get(name, 0.0) for model in (old, new))
+        flattery = sum((e.value - s.value) ** 2 for e, s in zip(both, statistics, strict=True) if e.value == e.value)
+        tuning = _OF_STRAYS * strays + _OF_FLATTERY * flattery
         return difference(METRICS[name], statistics, both, spread, self.level, self.study.clustered, tuning), both[
             0
         ].value

@@ -4,9 +4,8 @@ Counts are summed weights. A `class` or `target` column holds positions in `repo
 
 thresholds     With one score a row; highest threshold first, and the first row flags nothing finite.
                Every distinct score if there are at most MOST_THRESHOLDS, else a selection. Holds the report's own
-               threshold. Columns as in
-               `thresholds.threshold_table`; `probability` is the threshold as one, where the scores allow it;
-               `gapless` is 1 if no score lies between the rows.
+               threshold. Columns as in `thresholds.threshold_table`; `probability` is the threshold as one, where the
+               scores allow it; `gapless` is 1 if no score lies between the rows.
 scores         With one score a row: a histogram with `low`, `high`, `negatives` and `positives`. The bins are even in
                the score; for probabilities of a rare class, in its logit. The outer bins take all that lies beyond.
 decision       With one probability a row: `net_benefit` and `net_benefit_all` at each `probability` of a fixed grid.

@@ -57,18 +57,9 @@ class RankedStatistic:
             interval = partial(_of_maximum, result.value, variance, self.trials)
         else:
             interval = partial(on_logit_scale, result.value, variance, self.df, self.trials, self.bias)
-        df = max(positives - 1, 1) if result.few_positives_matter else math.inf
         look_up = partial(_cell_influence, influence.ravel(), cells, column)
         self.statistic = Statistic(
-            float(result.value),
-            result.baseline,
-            variance,
-            interval,
-            look_up,
-            result.method,
-            None,
-            float(result.bound),
-            df,
+            float(result.value), result.baseline, variance, interval, look_up, result.method, None, float(result.bound)
         )
 
     def among(self, mean: float) -> Statistic:

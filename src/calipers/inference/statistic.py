@@ -66,9 +66,7 @@ def average(parts: Sequence[Statistic], shares: Array, sample: View) -> Statisti
     value, baseline, bound = (
         float(shares @ [getattr(part, name) for part in parts]) for name in ("value", "baseline", "bound")
     )
-    mean = Statistic(
-        value, baseline, method=parts[0].method, reason=parts[0].reason, bound=bound, df=max(part.df for part in parts)
-    )
+    mean = Statistic(value, baseline, method=parts[0].method, reason=parts[0].reason, bound=bound, df=parts[0].df)
     if len(terms) == len(parts):
         squares, summed, apart = squared_weights(sample), np.zeros(len(sample.rows)), 0.0
         for share, influence in terms:

@@ -99,7 +99,7 @@ class Study:
         return [sums.folds[model]] if sums and self.clustered else random_folds(self.analyses[None][model].cells[0])
 
     def tuning_noise(self, model: str) -> Mapping[str, float]:
-        """The variance of each count metric that is due to where tuning happened to put the threshold."""
+        """Each count metric's mean squared change when only two fifths of the rows choose the threshold."""
         if model in self.rules and model not in self._tuning_noise:
             analysis = self.analyses[None][model]
             values = binary_values(

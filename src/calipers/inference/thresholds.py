@@ -132,10 +132,7 @@ def _held_out(falling: Array, rule: Rule) -> Array:
 
 
 def at_other_thresholds(deals: Iterable[Array], rule: Rule) -> Array:
-    """All the rows' confusion matrices at the thresholds that each two folds would choose.
-
-    Two fifths of a sample stray from the whole about as far as the whole does from its population.
-    """
+    """All the rows' confusion matrices at the thresholds that each two folds would choose."""
     matrices = []
     for folds in deals:
         falling = folds[..., ::-1]
