@@ -228,6 +228,8 @@ def _with_threshold(spec: Spec, options: Options) -> Spec:
     if asked is None:
         rival_scores = spec.kind == "score" and spec.one_score and min(spec.score_columns or [-1]) >= 0
         default = 0.0 if rival_scores else _DEFAULT_THRESHOLD.get(spec.kind)
+        if default is None and not spec.uses_pred:
+            return replace(spec, notes=(*spec.notes, "For recall, precision and the like, give a `threshold=`."))
         return spec if spec.uses_pred else replace(spec, threshold=default)
     notes = ("Predicted labels come from the threshold, not from `pred`.",) if spec.uses_pred else ()
     return replace(spec, threshold=asked, uses_pred=False, notes=spec.notes + notes)

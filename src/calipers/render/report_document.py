@@ -58,7 +58,7 @@ def setting(report: ReportData, with_threshold: bool = True) -> str:
         text += f"; positive class {quoted(report.positive)}"
     if report.threshold is not None and with_threshold:
         text += f"; threshold {brief(report.threshold, 4)}"
-    if report.theory_threshold is not None:
+    if report.theory_threshold is not None and with_threshold:
         text += f" (for calibrated probabilities, the costs call for {brief(report.theory_threshold)})"
     return f"{text}."
 
