@@ -4,6 +4,7 @@ python benchmarks/reports.py [whole|command|reading|sweep|scaling ...] [--larges
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -118,6 +119,7 @@ def whole(largest):
 
 
 def command(largest):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is not compiled anew on every run
     lines, run = [], partial(subprocess.run, check=True, capture_output=True)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "preds.csv"

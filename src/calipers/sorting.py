@@ -57,7 +57,8 @@ def _repair(ordered: Array, order: Array, least: np.integer, lost_bits: int) -> 
     if not len(descents):
         return
     # The keys are already in order by their leading bits, which is all that these searches compare.
-    lowest = np.unique((ordered[descents] - least) >> lost_bits << lost_bits) + least
+    leading = (ordered[descents] - least) >> lost_bits << lost_bits
+    lowest = leading[run_starts(leading)] + least
     highest = lowest + np.minimum((1 << lost_bits) - 1, np.iinfo(ordered.dtype).max - lowest)
     starts, stops = ordered.searchsorted(lowest), ordered.searchsorted(highest, "right")
     lengths = stops - starts

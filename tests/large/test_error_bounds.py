@@ -77,6 +77,7 @@ def test_two_classes(scores, weighted, tight_budget):
     names = ["roc_auc", "average_precision", "ks", *(["ece"] if role != "score" else [])]
     assert rounded["roc_auc"].bound > 0
     assert_within_bound(rounded, exact, names)
+    assert_within_bound(rounded, exact, [name for name in exact.metrics if name.startswith("calibration_")])
     for label, part in exact.slices["group"].items():
         assert_within_bound(rounded.slices["group"][label], part, names)
     for name in ("f1", "log_loss", "brier") if role != "score" else ():

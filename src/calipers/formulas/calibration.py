@@ -26,7 +26,8 @@ def _coefficient(c: Calibration, free_slope: bool, baseline: float) -> Calibrate
     line = c.fit(free_slope)
     if isinstance(line, str):
         return Calibrated(nan, reason=line)
-    return Calibrated(line.slope if free_slope else line.intercept, baseline, lambda p, z, y, bins: line.pull(z, y))
+    value = line.slope if free_slope else line.intercept
+    return Calibrated(value, baseline, lambda p, z, y, bins: line.pull(z, y), bound=c.rounding_effect(line))
 
 
 @metric(

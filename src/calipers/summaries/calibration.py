@@ -82,6 +82,16 @@ class Calibration:
         (_, from_edge), (_, past_edge) = (cut_at(self.ranking, at) for at in (edges, np.nextafter(edges, np.inf)))
         return float(2.0 ** (dropped - MANTISSA_BITS) + 2 * (from_edge - past_edge)[1].sum() / self.total)
 
+    def rounding_effect(self, line: Line) -> float:
+        """Twice the first-order change in a coefficient if every score was rounded by a whole step, the worst way."""
+        if not self.ranking.dropped_bits:
+            return 0.0
+        logits, labels = self.cell_logits, np.array([[0.0], [1.0]])
+        step = 2.0 ** (self.ranking.dropped_bits - MANTISSA_BITS) * (np.abs(logits) if self.scale.from_logits else 2)
+        return 2 * float(
+            (self.cells.weight * np.abs(line.pull(logits + step, labels) - line.pull(logits, labels))).sum()
+        )
+
     def fit(self, free_slope: bool) -> Line | str:
         """The maximum-likelihood line, or the reason why there is none."""
         negatives, positives = self.cells.weight

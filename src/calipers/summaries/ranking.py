@@ -75,40 +75,6 @@ class Ranking:
         mostly_ties = len(keys) > 4096 and np.mean(keys[:-8:509] == keys[8::509]) > 0.5
         return ranking.collapsed() if mostly_ties else ranking
 
-    @classmethod
-    def merge(cls, parts: Sequence["Ranking"], dropped_bits: int = 0) -> "Ranking":
-        """One collapsed ranking, on the coarsest of the parts' grids and the one that `dropped_bits` asks for."""
-        dropped_bits = max(dropped_bits, *(part.dropped_bits for part in parts))
-        if len(parts) == 1 and parts[0].dropped_bits == dropped_bits:
-            return parts[0].collapsed()
-        parts = [part.rounded(dropped_bits) for part in parts]
-        weighted = any(part.weight is not None for part in parts)
-        counted = weighted or any(part.count is not None for part in parts)
-        return cls.build(
-            np.concatenate([part.scores() for part in parts]),
-            np.concatenate([part.labels() for part in parts]),
-            np.concatenate([part.weights() for part in parts]) if weighted else None,
-            np.concatenate([part.counts() for part in parts]) if counted else None,
-            square=np.concatenate([part.squares() for part in parts]) if weighted else None,
-            dropped_bits=dropped_bits,
-            probabilities=parts[0].probabilities,
-        ).collapsed()
-
-    def rounded(self, dropped_bits: int) -> "Ranking":
-        """The ranking on a grid at least as coarse as its own."""
-        if dropped_bits == self.dropped_bits:
-            return self
-        square = None if self.weight is None else self.squares()
-        return self.build(
-            self.scores(),
-            self.labels(),
-            self.weight,
-            self.count,
-            square=square,
-            dropped_bits=dropped_bits,
-            probabilities=self.probabilities,
-        ).collapsed()
-
     def collapsed(self) -> "Ranking":
         """The same rows, with one entry for each score and label."""
         starts = run_starts(self.keys)
