@@ -19,6 +19,7 @@ VALUES = "actual,predicted,region\n" + "".join(f"{n}.5,{n + 1},N\n" for n in ran
         ('text\tlabel\tproba\n"Hello\t1\t0.9\nx\t0\t0.2\nbye"\t1\t0.7\nx\t0\t0.4\n', {}, "swallows the 2 rows"),
         ('text,label,proba\nx,0,0.1\n"Hello,1,0.9\nbye",1,0.7\n', {}, "line 3"),
         ("label,pred\ncat,cat\ndog,dog\ncat,dog\ndog,do", {}, "cut off"),
+        ("label,pred\ncat,dog\npred,label\ndog,dog\n", {}, "repeated on line 3"),
         ("label,proba\n1,0.8\n0,0.25\n1,0.", {}, "cut off"),
         ("label,proba\na,1,0.8\nb,0,0.2\n", {}, "row names"),
         ("target,prediction,score\n1,1,0.9\n0,0,0.8\n1,0,0.6\n", {}, "confidence="),

@@ -51,7 +51,7 @@ def difference(
         singles = sum(((e.high - e.low) / 2 / critical) ** 2 for e in estimates)
         p = max(p, _p(before.value + after.value - 2 * metric.best, math.sqrt(max(2 * singles - variance, 0)), df))
     widest, reach = metric.range[1] - metric.range[0], critical * error + slack
-    method += ", by cluster" * clustered + ", with the noise of tuning" * bool(tuning)
+    method += " and the noise of tuning" * bool(tuning) + ", by cluster" * clustered
     return Difference(value, max(value - reach, -widest), min(value + reach, widest), p, method=method)
 
 

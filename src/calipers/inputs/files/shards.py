@@ -145,13 +145,17 @@ class _Shard:
         if len(stored) < 2 or not all(map(is_text, stored.values())):
             return
         repeats = np.ones(len(chunk), np.bool_)
-        for name, array in stored.items():
-            is_name = pc.equal(pc.utf8_lower(spellings(array)), text_array([name.lower()])[0])
+        names = text_array([name.lower() for name in stored])  # in any order
+        for array in stored.values():
+            is_name = pc.is_in(pc.utf8_lower(spellings(array)), names)
             if not is_name.true_count:
                 return
             repeats &= to_numpy(spread(is_name, array))
-        for row in np.flatnonzero(repeats):
+        for row in np.flatnonzero(repeats).tolist():
+            cells = [array[row].as_py().lower() for array in stored.values()]
+            if len(set(cells)) < len(cells):
+                continue
             raise InputError(
-                f"The header is repeated on {chunk.place(int(row))}, as happens when files are pasted together. "
+                f"The header is repeated on {chunk.place(row)}, as happens when files are pasted together. "
                 "Delete that row, or give the files one by one."
             )

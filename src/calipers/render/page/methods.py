@@ -92,7 +92,7 @@ def _threshold(report: ReportData, with_value: bool = True) -> Iterator[str]:
     subject = "A label was predicted" if report.task == "multilabel" else "A row was called positive"
     yield f"{subject} when its {_SCORES.get(report.kind or '', 'score')} was at least {value}."
     if rule := report.threshold_rule:
-        other = "recall" if rule.startswith("precision") else "precision"
+        other = "precision" if rule.startswith(("recall", "sensitivity", "tpr")) else "recall"
         goal = _GOALS.get(rule, f"maximise {other} subject to {rule.replace('>=', ' ≥ ')}")
         yield (
             f"The threshold was chosen on these rows to {goal}; cross-fitted estimates therefore judge each fold of "
