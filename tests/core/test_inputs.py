@@ -174,3 +174,20 @@ def test_dropped_rows_are_counted_and_leave_no_class_behind():
 def test_bad_counts(matrix):
     with pytest.raises(cp.InputError, match="matrix"):
         cp.evaluate_counts(matrix)
+
+
+def test_later_batches_may_order_named_columns_otherwise():
+    running = cp.Evaluator().update(["a"], proba=pd.DataFrame({"a": [0.9], "b": [0.1]}))
+    assert_values(running.update(["b"], proba=pd.DataFrame({"b": [0.8], "a": [0.2]})).report(), brier=0.025)
+
+
+def test_a_batch_that_would_spoil_a_multilabel_stream_is_refused():
+    running = cp.Evaluator().update([[0, 1], [1, 0]], [[0, 1], [1, 1]])
+    with pytest.raises(cp.InputError, match="task="):
+        running.update([[2, 0]], [[1, 0]])
+    assert running.report().rows == 2
+
+
+def test_two_mirrored_classes_are_no_more_evidence_than_one():
+    given = {"truth": list("abab"), "proba": [[0.9, 0.1], [0.2, 0.8], [0.7, 0.3], [0.4, 0.6]]}
+    assert cp.evaluate(**given)["roc_auc"].low == pytest.approx(cp.evaluate(**given, positive="b")["roc_auc"].low)

@@ -57,3 +57,19 @@ def test_a_search_in_two_processes_with_a_decision_function():
     )
     results = search.fit(FEATURES, PROBLEMS["binary"][1]).cv_results_
     assert results["mean_test_ours"] == approx(results["mean_test_theirs"])
+
+
+def test_lists_thresholds_and_refusals():
+    model, truth = PROBLEMS["multilabel"]
+    scorer = cp.scorer("roc_auc")
+    assert scorer(model.fit(FEATURES, truth), FEATURES, truth.tolist()) == scorer(model, FEATURES, truth)
+    ridge = linear_model.RidgeClassifier().fit(FEATURES, CLASSES > 2)
+    assert cp.scorer("f1", threshold=0)(ridge, FEATURES, CLASSES > 2) == cp.scorer("f1")(ridge, FEATURES, CLASSES > 2)
+    for words, attempt in {
+        "predict_proba": lambda: cp.scorer("log_loss")(ridge, FEATURES, CLASSES > 2),
+        "subset_accuracy": lambda: cp.scorer("accuracy")(model, FEATURES, truth),
+        "positive=": lambda: cp.scorer("f1", pos_label=1),
+        "costs=": lambda: cp.scorer("cost"),
+    }.items():
+        with pytest.raises(cp.InputError, match=words):
+            attempt()

@@ -108,6 +108,7 @@ def over_classes(classes: Sequence[RankedStatistic], sample: View) -> Statistic:
     parts = shares**2 * [entry.statistic.variance for entry in known]
     df = float(parts.sum() ** 2 / (parts**2 @ [1 / max(entry.df, 1) for entry in known])) if parts.any() else math.inf
     trials = float(1 / (shares**2 @ [1 / entry.trials for entry in known]))
+    trials = min(trials, max(len(known) - 1, 1) * max(entry.trials for entry in known))  # the last class adds no rows
     mean.interval = partial(
         on_logit_scale, mean.value, mean.variance, df, trials, float(shares @ [entry.bias for entry in known])
     )

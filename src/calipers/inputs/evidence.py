@@ -1,5 +1,6 @@
 """What the rows seen so far reveal about the task. It merges, so that nothing is decided from one batch alone."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -86,6 +87,21 @@ class Evidence:
 
 def _roles(evidence: Evidence) -> list[str]:
     return sorted(f"{name} {role}".strip() for name, model in evidence.models.items() for role in model)
+
+
+def follow_column_order(batch: Batch, earlier: Evidence) -> None:
+    """Put a batch's named columns in the order that earlier batches had them in."""
+    if all(seen.width == 1 for model in earlier.models.values() for seen in model.values()):
+        return
+    pairs = [
+        (given, earlier.models.get(name, {}).get(role))
+        for name, model in batch.models.items()
+        for role, given in model.items()
+    ]
+    for given, seen in [(batch.truth, earlier.truth), *pairs]:
+        names = _names(given) if given.width > 1 else None
+        if seen and names and seen.names and names != seen.names and Counter(names) == Counter(set(seen.names)):
+            given.data, given.names = given.numbers[:, [names.index(name) for name in seen.names]], seen.names
 
 
 def observe(batch: Batch, options: Options) -> Evidence:

@@ -98,7 +98,10 @@ def _is_regression(truth: Seen, preds: list[Seen], scored: bool, options: Option
         )
     if not (worded or fractional):
         if truth.width > 1 and not all(side.zeros_and_ones for side in sides):
-            raise _ask_for_task("are matrices of whole numbers other than 0 and 1", truth, "multilabel")
+            # Refused at once: in a stream, such a batch would make the earlier rows ambiguous for good.
+            raise InputError(
+                *_ask_for_task("are matrices of whole numbers other than 0 and 1", truth, "multilabel").args
+            )
         if truth.width == 1 and any(side.labels is None and side.width == 1 for side in sides):
             raise _ask_for_task(f"hold over {MOST_CLASSES:,} distinct whole numbers", truth)
     return fractional is not None

@@ -13,7 +13,7 @@ from calipers.errors import InputError, quoted
 from calipers.inputs.arrays import Lists
 from calipers.inputs.batch import Batch, check, where
 from calipers.inputs.classes import Undecided
-from calipers.inputs.evidence import Evidence, observe
+from calipers.inputs.evidence import Evidence, follow_column_order, observe
 from calipers.inputs.given import Given
 from calipers.inputs.labels import Coded, Label
 from calipers.inputs.options import Options
@@ -77,6 +77,8 @@ class Accumulator:
         if len(batch):
             coded = {name: column.data.values for name, column in batch.by.items() if isinstance(column.data, Coded)}
             texts = self._texts_with(coded) if coded else self.texts
+            if self.evidence is not None and self.survey is None:
+                follow_column_order(batch, self.evidence)
             seen = observe(batch, self.options)
             evidence = seen if self.evidence is None else self.evidence.merge(seen)
             if self.survey is None and evidence != self.evidence and not self.exact:

@@ -71,7 +71,8 @@ def recodings(before: Mapping[str, Spec], after: Mapping[str, Spec], evidence: E
         elif renamed != new or len(old.classes) != len(new.classes) or any(old.code(x) != new.code(x) for x in seen):
             raise Reinterpreted(
                 f"Earlier rows were summarised as {_described(old)}, but with later ones this is "
-                f"{_described(new)}.\nSay which it is from the start, with `task=`, `classes=` or `positive=`."
+                f"{_described(new)}.\nSay which it is from the start, with `task=`, `classes=`, `positive=` or "
+                "`proba=`."
             )
     return found
 
