@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calipers.blocks import Array, map_blocks
+from calipers.blocks import Array, dot, map_blocks
 from calipers.inference.analysis import Address, Analysis
 from calipers.inference.ranked import locate_rows
 from calipers.inference.statistic import Influence, squared_weights
@@ -125,7 +125,7 @@ class GroupPlan:
             if reference not in references:
                 references = {reference: self.tracks[reference](views[reference[0]])}
             gaps = self.tracks[challenger](views[challenger[0]]) - references[reference]
-            sums[index] = np.einsum("r,r->", gaps, gaps if squares is None else gaps * squares)
+            sums[index] = dot(gaps, gaps if squares is None else gaps * squares)
         return Sums(sums)
 
     def _clustered(

@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, dot, dots
 
 _POWERS = np.arange(5)
 _BINOMIALS = np.array([[comb(power, lower) for lower in _POWERS] for power in _POWERS], np.float64)
@@ -54,19 +54,19 @@ class Moments:
         if masses is None:
             sums[:, :, 0] = first.shape[1]
             sums[:, :, 1], sums[:, :, 2] = first.sum(axis=1)[:, None], second.sum(axis=1)[:, None]
-            sums[:, :, 3] = np.einsum("tr,tr->t", second, first)[:, None]
-            sums[:, :, 4] = np.einsum("tr,tr->t", second, second)[:, None]
+            sums[:, :, 3] = dots(second, first)[:, None]
+            sums[:, :, 4] = dots(second, second)[:, None]
         else:
             sums[:, :, 0] = masses.sum(axis=1)
             for power, values in enumerate((first, second, second * first, second * second), 1):
-                sums[:, :, power] = np.einsum("tr,kr->tk", values, masses)
+                sums[:, :, power] = dots(values[:, None], masses)
         joint = np.empty((len(pairs), 3, 3))
         for table, pair in zip(joint, pairs, strict=True):
             left, right = (names.index(name) for name in pair)
             table[:, 0], table[0] = sums[left, 1, :3], sums[right, 1, :3]
             for a, values in enumerate((first[left], second[left]), 1):
                 weighted = values if masses is None else values * masses[min(1, len(masses) - 1)]
-                table[a, 1:] = [np.einsum("r,r->", weighted, other[right]) for other in (first, second)]
+                table[a, 1:] = [dot(weighted, other[right]) for other in (first, second)]
         return cls(names, pairs, centre, least, greatest, sums, joint)
 
     @classmethod
