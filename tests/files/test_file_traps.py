@@ -22,6 +22,7 @@ VALUES = "actual,predicted,region\n" + "".join(f"{n}.5,{n + 1},N\n" for n in ran
         ("label,pred\ncat,dog\npred,label\ndog,dog\n", {}, "repeated on line 3"),
         ("label,proba\n1,0.8\n0,0.25\n1,0.", {}, "cut off"),
         ("label,proba\na,1,0.8\nb,0,0.2\n", {}, "row names"),
+        ("Churn,Label,Score\n1,1,0.9\n0,0,0.8\n1,0,0.6\n", {}, "confidence="),
         ("target,prediction,score\n1,1,0.9\n0,0,0.8\n1,0,0.6\n", {}, "confidence="),
         ("y,prediction_label,prediction_score\n1,1,0.9\n0,0,0.8\n", {"proba": "prediction_score"}, "confidence="),
         ("label,p0\n1,0.2\n0,0.7\n", {"proba": "p0", "positive": 1}, "named after"),

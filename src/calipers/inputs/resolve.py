@@ -54,6 +54,19 @@ def confirm(evidence: Evidence, specs: Mapping[str, Spec], options: Options) -> 
                 f"{lone.title} is at least 0.5 on every row although both classes are predicted, so it is "
                 "the probability of the predicted label, not of the positive class.\nPass it as `confidence=`."
             )
+        if "score" in model and "pred" not in model and name not in evidence.doubtful:
+            _refuse_a_label_and_its_score(evidence.truth, model["score"])
+
+
+def _refuse_a_label_and_its_score(truth: Seen, score: Seen) -> None:
+    """PyCaret 2 and Hugging Face pipelines call the predicted label "label", and its probability "score"."""
+    names = [str(name).casefold() for side in (truth, score) for name in side.names or ()]
+    if names == ["label", "score"] and len(truth.labels or ()) > 1:
+        raise InputError(
+            f"{score.title} lies from 0.5 to 1 on every row, so {truth.title} looks like the predicted label and not "
+            "the truth.\nName the truth with `truth=`, and pass these two as `pred=` and `confidence=`. If they are "
+            "the truth and the positive class's probability, pass the second as `proba=`."
+        )
 
 
 def _ask_for_task(cause: str, truth: Seen, other: str = "multiclass") -> Undecided:
