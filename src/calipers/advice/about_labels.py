@@ -20,16 +20,16 @@ _WRAPPED = re.compile(r"""^[\s"'`*“”‘’«»「」¡¿]+(?=.)|(?<=.)(?:[\s
 
 
 @finding
-def label_spelling(case: FindingContext) -> Iterator[Found]:
+def label_spelling(context: FindingContext) -> Iterator[Found]:
     """Some labels differ only in letter case, spaces, punctuation, the width of their characters, or leading and
     trailing zeros. They are kept as different classes. If they are one class, spell them alike."""
-    labels, confusion = case.report.classes.labels, case.report.confusion
+    labels, confusion = context.report.classes.labels, context.report.confusion
     if not any(isinstance(label, str) for label in labels):
         return
     keys = [_spelling(label) for label in labels]
     # True labels such as "A" and "A-" differ on purpose. One that is only ever predicted gets less benefit of doubt.
-    occurs = (case.report.classes.counts["support"] > 0).tolist()
-    if not all(occurs) and not case.analysis.spec.declared:
+    occurs = (context.report.classes.counts["support"] > 0).tolist()
+    if not all(occurs) and not context.stats.spec.declared:
         true = {key for key, seen in zip(keys, occurs, strict=True) if seen}
         bare = {_letters(key): key for key, seen in zip(keys, occurs, strict=True) if seen}
         keys = [key if key in true else bare.get(_letters(key), key) for key in keys]
@@ -55,11 +55,11 @@ def label_spelling(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def stray_labels(case: FindingContext) -> Iterator[Found]:
+def stray_labels(context: FindingContext) -> Iterator[Found]:
     """Many different predicted labels never occur in the truth, as when a language model answers in its own words.
     Each is counted as wrong and as a class of its own, which sinks the macro averages. Map the answers to the classes,
     and all that fit none to one label such as "other"."""
-    spec, classes = case.analysis.spec, case.report.classes
+    spec, classes = context.stats.spec, context.report.classes
     if not spec.uses_pred or spec.kind or "fp" not in classes.counts or (spec.declared and spec.single_label):
         return
     support, wrong = classes.counts["support"], classes.counts["fp"]
@@ -76,9 +76,9 @@ def stray_labels(case: FindingContext) -> Iterator[Found]:
         )
 
 
-def label_verdict(case: FindingContext) -> str | None:
+def label_verdict(context: FindingContext) -> str | None:
     """The start of the verdict, where the way that labels are written decides much of the result."""
-    shares = {found.code: found.evidence.get("share", 0) for found in case.report.findings[:2]}
+    shares = {found.code: found.evidence.get("share", 0) for found in context.report.findings[:2]}
     if (share := shares.get("label-spelling", 0)) >= DECISIVE_SHARE:
         return f"Check the labels first, since {percent(share)} of the predictions are wrong only in their spelling"
     if (share := shares.get("stray-labels", 0)) >= DECISIVE_SHARE:

@@ -28,24 +28,24 @@ _TUNED_METRIC = {"f1": "f1", "youden": "balanced_accuracy", "cost": "cost"}
 
 
 @finding
-def hard_scores(case: FindingContext) -> Iterator[Found]:
+def hard_scores(context: FindingContext) -> Iterator[Found]:
     """The scores take only two values, so they are usually predicted labels in disguise. ROC AUC then equals balanced
     accuracy and understates the model. Pass the real scores, as from predict_proba, or the labels as predictions."""
-    levels = [len(cells.low) for cells in case.analysis.bins]
-    if levels and max(levels) == 2 and case.report.rows > 2 * len(levels) + 2:
-        if any((cells.low != cells.high).any() for cells in case.analysis.bins):
+    levels = [len(cells.low) for cells in context.stats.bins]
+    if levels and max(levels) == 2 and context.report.rows > 2 * len(levels) + 2:
+        if any((cells.low != cells.high).any() for cells in context.stats.bins):
             return
         each = " for each class" * (len(levels) > 1)
-        ends = np.concatenate([cells.low for cells in case.analysis.bins])
-        if case.analysis.spec.kind == "proba" and np.minimum(ends, 1 - ends).max() > 0.01:
+        ends = np.concatenate([cells.low for cells in context.stats.bins])
+        if context.stats.spec.kind == "proba" and np.minimum(ends, 1 - ends).max() > 0.01:
             message = (
                 f"The probabilities take only two values{each}, so ROC AUC rests on one cut. If the model has finer "
                 "ones, pass those."
             )
             yield NOTE, message, {"distinct_scores": 2}
             return
-        spec = case.analysis.spec
-        as_labels = not (spec.uses_pred or spec.scores_from == "pred") and case.analysis.options.threshold is None
+        spec = context.stats.spec
+        as_labels = not (spec.uses_pred or spec.scores_from == "pred") and context.stats.options.threshold is None
         yield (
             WARNING,
             f"The scores take only two values{each}, so ranking and probability metrics say little. Pass the model's "
@@ -55,33 +55,33 @@ def hard_scores(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def miscalibrated(case: FindingContext) -> Iterator[Found]:
+def miscalibrated(context: FindingContext) -> Iterator[Found]:
     """The probabilities cannot be read as risks: the calibration slope is outside 0.85 to 1.18, the intercept beyond
     0.2 either way, or the ECE over 0.04, each beyond doubt. calipers calibrate, or cp.calibrate, fits a map that
     corrects them and tests it on held-out rows. The gain is what an isotonic fit would take off, less noise."""
-    if "ece" not in case.report or case.skill == "inverted":
+    if "ece" not in context.report or context.skill == "inverted":
         return
-    slope, intercept, ece = (case.report[name] for name in ("calibration_slope", "calibration_intercept", "ece"))
+    slope, intercept, ece = (context.report[name] for name in ("calibration_slope", "calibration_intercept", "ece"))
     faults = []
-    if not 0.85 <= slope.value <= 1.18 and case.clearly_off(slope, 1):
+    if not 0.85 <= slope.value <= 1.18 and context.clearly_off(slope, 1):
         faults.append(f"too {'extreme' if slope.value < 1 else 'timid'} (slope {value_text(slope)}, where 1 is right)")
-    if abs(intercept.value) > 0.2 and case.clearly_off(intercept, 0):
+    if abs(intercept.value) > 0.2 and context.clearly_off(intercept, 0):
         faults.append(
             f"too {'high' if intercept.value < 0 else 'low'} on the whole (intercept {value_text(intercept)})"
         )
     if not faults and ece.low > 0.04:
         faults.append(f"off by {value_text(ece)} on average")
     if faults:
-        subject = "probabilities" if case.analysis.spec.one_score else "predicted labels' probabilities"
+        subject = "probabilities" if context.stats.spec.one_score else "predicted labels' probabilities"
         evidence, cost = {"slope": slope.value, "intercept": intercept.value, "ece": ece.value}, ""
-        if excess := gain_of_a_fix(case.analysis):
-            share = excess / case.report["log_loss"].value
+        if excess := gain_of_a_fix(context.stats):
+            share = excess / context.report["log_loss"].value
             evidence |= {"miscalibration": excess, "share_of_log_loss": share}
             cost = f" A fix would take about {percent(float(f'{share:.2g}'))} off the log loss."
         advice = RECALIBRATE
-        if case.has_confidence:  # which `calibrate` does not take
+        if context.has_confidence:  # which `calibrate` does not take
             advice = " Recalibrate them before reading them as risks."
-        elif case.scattered or case.report.proxy:
+        elif context.scattered or context.report.proxy:
             advice = RECALIBRATE.replace("them", "them on labelled rows in memory,", 1)
         yield (
             WARNING,
@@ -91,27 +91,27 @@ def miscalibrated(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def certain_miss(case: FindingContext) -> Iterator[Found]:
+def certain_miss(context: FindingContext) -> Iterator[Found]:
     """The model gave probability 0, or under 2.2e-16, to what then happened. Each such row's log loss counts as
     36.04, so a few of them can decide the mean. Avoid rounding probabilities when saving them, or pass logits."""
-    spec = case.analysis.spec
+    spec = context.stats.spec
     if not spec.probabilistic:
         return
     never, always = (EPSILON, 1 - EPSILON) if spec.kind == "proba" else np.array([-1e299, 1e299])
     rows = weight = 0.0
-    for cells in case.analysis.bins:
+    for cells in context.stats.bins:
         impossible = np.array([cells.low >= always, cells.high <= never])
         impossible[0] &= spec.one_score or not spec.single_label
         rows, weight = rows + cells.rows[impossible].sum(), weight + cells.weight[impossible].sum()
     if rows:
         # An estimator's own output is neither rounded nor to be had as logits.
         fix = "Calibrate it, or judge it by another metric."
-        if not case.report.train:
-            as_logits = spec.kind == "proba" and not case.has_confidence
+        if not context.report.train:
+            as_logits = spec.kind == "proba" and not context.has_confidence
             fix = "Check for rounding" + ", or pass `logits=`" * as_logits + "."
-        questions = scored_weight(case.analysis)
-        named, evidence = rows_where(case, partial(_certain_misses, never, always), int(rows))
-        share = min(weight * WORST_LOG_LOSS / questions / case.report["log_loss"].value, 1)
+        questions = scored_weight(context.stats)
+        named, evidence = rows_where(context, partial(_certain_misses, never, always), int(rows))
+        share = min(weight * WORST_LOG_LOSS / questions / context.report["log_loss"].value, 1)
         yield (
             WARNING if share >= 0.02 else NOTE,
             f"In {counted(rows, 'case')} the model gave what happened a probability of 0, or next to it. "
@@ -130,25 +130,25 @@ def _certain_misses(never: float, always: float, block: RowBlock) -> Array:
     return any_in_row(missed)
 
 
-def _targets(case: FindingContext) -> Iterator[tuple[int, str, Mapping[str, Estimate]]]:
+def _targets(context: FindingContext) -> Iterator[tuple[int, str, Mapping[str, Estimate]]]:
     """Each regression target's position, the words that introduce it, and its metrics."""
-    if case.report.targets:
+    if context.report.targets:
         yield from (
-            (i, f"Target {quoted(label)}: ", part) for i, (label, part) in enumerate(case.report.targets.items())
+            (i, f"Target {quoted(label)}: ", part) for i, (label, part) in enumerate(context.report.targets.items())
         )
-    elif case.task.has_truth and not case.task.classifies:
-        yield 0, "", case.report.metrics
+    elif context.task.has_truth and not context.task.classifies:
+        yield 0, "", context.report.metrics
 
 
 @finding
-def outliers_dominate(case: FindingContext) -> Iterator[Found]:
+def outliers_dominate(context: FindingContext) -> Iterator[Found]:
     """At most 1% of the rows make over half of the squared error, so RMSE and R² describe those rows and their
     intervals are rough. Check those rows for data errors. Where the truth itself has a long tail, as claims do, such
     errors are to be expected, and MAE is no way out: it rewards the median, not the mean."""
-    for index, subject, metrics in _targets(case):
-        ranking, moments = case.analysis.summary.errors[index], case.analysis.summary.moments[index]
-        total, allowed = moments.mean("squared") * moments.total, max(case.report.rows // 100, 1)
-        if case.report.rows < 30 or not 0 < total < np.inf:
+    for index, subject, metrics in _targets(context):
+        ranking, moments = context.stats.summary.errors[index], context.stats.summary.moments[index]
+        total, allowed = moments.mean("squared") * moments.total, max(context.report.rows // 100, 1)
+        if context.report.rows < 30 or not 0 < total < np.inf:
             continue
         tail = slice(max(len(ranking.keys) - allowed, 0), None)
         reached = (ranking.scores(tail) ** 2 * ranking.weights(tail))[::-1].cumsum() / total
@@ -157,16 +157,16 @@ def outliers_dominate(case: FindingContext) -> Iterator[Found]:
         if len(reached) and reached[-1] > 0.5:
             last = int(reached.searchsorted(max(0.5, 0.9 * reached[-1])))
             few, share = int(rows[last]), float(reached[last])
-            wild, part = wild_errors(case.analysis, index)
-            if part > moments.mean("squared") / 2 and wild <= FEW * case.report.rows:  # as the headline counts them
+            wild, part = wild_errors(context.stats, index)
+            if part > moments.mean("squared") / 2 and wild <= FEW * context.report.rows:  # as the headline counts them
                 few, share = wild, part / moments.mean("squared")
             advice = "Check the predictions for those rows."
-            if case.wild_truth(index):
+            if context.wild_truth(index):
                 advice = "The truth is extreme there. If that is no data error, such misses are to be expected."
-            named, evidence = largest_errors(case, index, few)
+            named, evidence = largest_errors(context, index, few)
             yield (
                 WARNING,
-                f"{subject}{counted(few, 'row')} of {case.report.rows:,} make{'s' * (few == 1)} "
+                f"{subject}{counted(few, 'row')} of {context.report.rows:,} make{'s' * (few == 1)} "
                 f"{percent(min(share, 1))} of the squared error; the largest error is "
                 f"{brief(metrics['max_error'].value)}. {advice}{named}",
                 {"rows": few, "share": share, **evidence},
@@ -183,13 +183,13 @@ def _too_skewed(moments: Moments) -> bool:
 
 
 @finding
-def biased(case: FindingContext) -> Iterator[Found]:
+def biased(context: FindingContext) -> Iterator[Found]:
     """Predictions are too high or too low on average, beyond doubt and by over a quarter of the RMSE. Subtracting the
     bias would help; look for drift since training, or for a transformed target that was converted back naively."""
-    for index, subject, metrics in _targets(case):
+    for index, subject, metrics in _targets(context):
         bias, rmse = metrics["bias"], metrics["rmse"]
-        if abs(bias.value) > 0.25 * rmse.value > 0 and case.clearly_off(bias, 0):
-            if 2 * bias.value**2 < rmse.value**2 and _too_skewed(case.analysis.summary.moments[index]):
+        if abs(bias.value) > 0.25 * rmse.value > 0 and context.clearly_off(bias, 0):
+            if 2 * bias.value**2 < rmse.value**2 and _too_skewed(context.stats.summary.moments[index]):
                 continue
             yield (
                 WARNING,
@@ -202,11 +202,11 @@ def biased(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def unspent_budget(case: FindingContext) -> Iterator[Found]:
+def unspent_budget(context: FindingContext) -> Iterator[Found]:
     """A budget such as "top 1%" is never exceeded, so rows that tie at its edge are all left out. Finer scores would
     spend it. `precision_at_top` and `recall_at_top` give what breaking the tie at random would."""
-    report = case.report
-    if not (top := budget(report.threshold_rule)) or not case.analysis.spec.one_score:
+    report = context.report
+    if not (top := budget(report.threshold_rule)) or not context.stats.spec.one_score:
         return
     counts = report.classes.counts
     flagged, quota = float(counts["tp"][1] + counts["fp"][1]), top.quota(float(counts["support"].sum()))
@@ -220,10 +220,10 @@ def unspent_budget(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def tuned_threshold(case: FindingContext) -> Iterator[Found]:
+def tuned_threshold(context: FindingContext) -> Iterator[Found]:
     """The threshold was chosen on the same rows that score it, which flatters the model. The cross-fitted results
     judge each fifth of the rows at the threshold that is best for the other four. Quote those; gates use them."""
-    report, rule = case.report, case.report.threshold_rule
+    report, rule = context.report, context.report.threshold_rule
     if rule is None or not report.tuned:
         return
     if report.threshold is None:
@@ -238,7 +238,7 @@ def tuned_threshold(case: FindingContext) -> Iterator[Found]:
     limit = constraint(rule)
     name = find(limit[0]).name if limit else _TUNED_METRIC[rule]
     own, fair = report[name], report.cross_fitted[name]
-    unmet = limit is not None and not case.analysis.statistics[name].value >= limit[1] - 1e-12
+    unmet = limit is not None and not context.stats.statistics[name].value >= limit[1] - 1e-12
     start = (
         f"No threshold gives {rule}; {threshold_text(report)} comes nearest."
         if unmet

@@ -10,11 +10,11 @@ _PLAINLY = 0.001
 
 
 @finding
-def labels_not_random(case: FindingContext) -> Iterator[Found]:
+def labels_not_random(context: FindingContext) -> Iterator[Found]:
     """The rows with a true label differ from all the rows, in the proxy, the predictions or the slices of `by=`, by far
     more than chance allows. The estimates hold only for a random sample. They allow for a choice made by the first
     two alone, at best; any other choice, such as the hard rows or the first ones, biases them."""
-    found = case.imbalance
+    found = context.imbalance
     if found is None or not found.p_adjusted < _PLAINLY:
         return
     if found.measure == "agreement":
@@ -35,26 +35,26 @@ def labels_not_random(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def biased_judge(case: FindingContext) -> Iterator[Found]:
+def biased_judge(context: FindingContext) -> Iterator[Found]:
     """Taking the proxy for the truth gives a figure that is clearly off. The report's estimates are corrected for
     that, but figures from this judge alone are not."""
-    proxy, name = case.report.proxy, case.report.primary
-    if case.imbalance is not None and case.imbalance.p_adjusted < _PLAINLY:
+    proxy, name = context.report.proxy, context.report.primary
+    if context.imbalance is not None and context.imbalance.p_adjusted < _PLAINLY:
         return  # the gap may be the sample's
-    if proxy is not None and name in proxy.bias and case.clearly_off(bias := proxy.bias[name], 0.0):
+    if proxy is not None and name in proxy.bias and context.clearly_off(bias := proxy.bias[name], 0.0):
         yield (
             NOTE,
-            f"By the judge alone, the {case.report.describe(name).phrase} would be "
-            f"{beside(proxy.judge[name].value, case.report[name])}, which is off by "
+            f"By the judge alone, the {context.report.describe(name).phrase} would be "
+            f"{beside(proxy.judge[name].value, context.report[name])}, which is off by "
             f"{with_interval(bias, signed=True)}. Quote the corrected estimate.",
             {"metric": name, "judge": proxy.judge[name].value, "bias": bias.value},
         )
 
 
 @finding
-def unlabelled_slices(case: FindingContext) -> Iterator[Found]:
+def unlabelled_slices(context: FindingContext) -> Iterator[Found]:
     """Some slices have only proxy labels. The judge's bias there is unknown, so they have no estimates."""
-    for column, slices in case.report.slices.items() if case.report.proxy else ():
+    for column, slices in context.report.slices.items() if context.report.proxy else ():
         if labels := [label for label, part in slices.items() if not part.rows]:
             yield (
                 NOTE,

@@ -16,11 +16,11 @@ def _evidence(segment: Segment) -> dict[str, Any]:
 
 
 @finding
-def weak_segment(case: FindingContext) -> Iterator[Found]:
+def weak_segment(context: FindingContext) -> Iterator[Found]:
     """A rule on the `features` picks out rows where the model is wrong beyond its own doubt, by enough to matter. It
     was found on some rows and confirmed on the others. It is a note where the model states no doubt of that kind, as
     with labels alone, since the rows may only be harder. In a comparison: a challenger loses more there."""
-    report = case.report
+    report = context.report
     for segment in report.segments:
         size = ""
         if segment.kind == "loss" and (own := segment["roc_auc"]).value < report["roc_auc"].value:

@@ -9,72 +9,72 @@ from calipers.results.digits import percent, percent_places, with_interval
 
 
 @finding
-def no_skill(case: FindingContext) -> Iterator[Found]:
+def no_skill(context: FindingContext) -> Iterator[Found]:
     """The model does not clearly beat a constant prediction on the primary metric, nor on ROC AUC, balanced accuracy,
     pooled F1 or R², and its predictions do not clearly follow the truth. Check that truth and predictions are in the
     same order, then the model."""
-    if case.skill in ("none", "unproven"):
-        found = case.report[case.skill_metric]
+    if context.skill in ("none", "unproven"):
+        found = context.report[context.skill_metric]
         own, baseline = with_baseline(found, found.baseline)
-        more = f"ore {'clusters' if case.report.clusters else 'rows'} could"
+        more = f"ore {'clusters' if context.report.clusters else 'rows'} could"
         advice = "Check that the rows line up and that the model was trained."
-        if case.skill == "unproven":
+        if context.skill == "unproven":
             advice = f"M{more} settle it."
-        elif case.correlation < 0:
+        elif context.correlation < 0:
             advice = "Its predictions run against the truth, so check their sign and which labels they are for."
-        elif case.is_constant:
+        elif context.is_constant:
             advice = "Its prediction is the same on every row, so check that it was trained."
         elif not found.high <= found.baseline:
             advice = f"Check that the rows line up; if they do, m{more} still show some skill."
         yield (
             WARNING,
-            f"The model's {case.skill_phrase} is {own}, and a constant prediction scores {baseline}. "
-            f"{advice}{case.confidence_hint}",
-            {"metric": case.skill_metric, "value": found.value, "low": found.low, "baseline": found.baseline},
+            f"The model's {context.skill_phrase} is {own}, and a constant prediction scores {baseline}. "
+            f"{advice}{context.confidence_hint}",
+            {"metric": context.skill_metric, "value": found.value, "low": found.low, "baseline": found.baseline},
         )
 
 
 @finding
-def inverted_scores(case: FindingContext) -> Iterator[Found]:
+def inverted_scores(context: FindingContext) -> Iterator[Found]:
     """The model is clearly worse than guessing, so it knows something and says the opposite. Usually the scores are
     the other class's, or the labels are swapped. Calipers never flips them for you."""
-    if case.skill == "inverted":
-        found = case.report[case.skill_metric]
-        spec, advice = case.analysis.spec, "Check which class the predictions are for"
+    if context.skill == "inverted":
+        found = context.report[context.skill_metric]
+        spec, advice = context.stats.spec, "Check which class the predictions are for"
         if spec.kind and spec.single_label:
             name = "positive" if spec.one_score and spec.positive is not None else "classes"
-            advice += f", and name it with `{name}=`" * (getattr(case.analysis.options, name) is None)
+            advice += f", and name it with `{name}=`" * (getattr(context.stats.options, name) is None)
         yield (
             WARNING,
-            f"The model's {case.skill_phrase} is {with_interval(found)}, where guessing gives 0.5. "
-            f"{advice}.{case.confidence_hint}",
-            {"metric": case.skill_metric, "value": found.value, "high": found.high},
+            f"The model's {context.skill_phrase} is {with_interval(found)}, where guessing gives 0.5. "
+            f"{advice}.{context.confidence_hint}",
+            {"metric": context.skill_metric, "value": found.value, "high": found.high},
         )
 
 
 @finding
-def never_predicted(case: FindingContext) -> Iterator[Found]:
+def never_predicted(context: FindingContext) -> Iterator[Found]:
     """A class has examples but the model never predicts it, so its recall is 0 and its precision undefined. With
     scores, a lower threshold may be all that it takes."""
-    counts = case.report.classes.counts
+    counts = context.report.classes.counts
     if "tp" not in counts:
         return
     ignored = (counts["support"] > 0) & (counts["tp"] + counts["fp"] == 0)
-    if labels := case.labels(ignored):
+    if labels := context.labels(ignored):
         missed = counts["support"][ignored]
         # Sound probabilities of a rare class seldom reach one half, or top the other classes'.
-        from_scores = not case.analysis.spec.uses_pred and case.analysis.options.threshold is None
-        only_the_cut = from_scores and case.skill == "some" and not case.confidence_hint
+        from_scores = not context.stats.spec.uses_pred and context.stats.options.threshold is None
+        only_the_cut = from_scores and context.skill == "some" and not context.confidence_hint
         remedy = (
-            f"Choose another `threshold=`{case.threshold_example}."
-            if case.analysis.threshold is not None and not case.is_constant
+            f"Choose another `threshold=`{context.threshold_example}."
+            if context.stats.threshold is not None and not context.is_constant
             else "Check the training data and the class weights."
         )
-        idle = {"idle_threshold": True} if case.idle_threshold else {}
+        idle = {"idle_threshold": True} if context.idle_threshold else {}
         yield (
-            WARNING if (case.task.two_classes or missed.max() >= 5) and not only_the_cut else NOTE,
+            WARNING if (context.task.two_classes or missed.max() >= 5) and not only_the_cut else NOTE,
             f"The model never predicts {listed(labels, 5)}, so it misses every example of "
-            f"{'that class' if len(labels) == 1 else 'those classes'}. {remedy}{case.confidence_hint}",
+            f"{'that class' if len(labels) == 1 else 'those classes'}. {remedy}{context.confidence_hint}",
             {
                 "classes": labels[:100],
                 "count": len(labels),
@@ -84,12 +84,12 @@ def never_predicted(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def few_flagged(case: FindingContext) -> Iterator[Found]:
+def few_flagged(context: FindingContext) -> Iterator[Found]:
     """The default threshold flags under 1% of the rows, and far fewer than are positive, as is usual for sound
     probabilities of a rare class. Precision, recall and accuracy there say little, so the default output leaves them
     out. Choose a threshold by your costs, a target or a budget."""
-    report, counts = case.report, case.report.classes.counts
-    if report.positive is None or not case.idle_threshold:
+    report, counts = context.report, context.report.classes.counts
+    if report.positive is None or not context.idle_threshold:
         return
     at = list(report.classes.labels).index(report.positive)
     if flagged := float(counts["tp"][at] + counts["fp"][at]):
@@ -100,23 +100,23 @@ def few_flagged(case: FindingContext) -> Iterator[Found]:
         yield (
             NOTE,
             f"The default threshold flags only {extent} positive, so precision and recall there say little. "
-            f"Choose a `threshold=`{case.threshold_example}.",
+            f"Choose a `threshold=`{context.threshold_example}.",
             {"flagged": flagged, "positives": positives, "idle_threshold": True},
         )
 
 
 @finding
-def accuracy_misleading(case: FindingContext) -> Iterator[Found]:
+def accuracy_misleading(context: FindingContext) -> Iterator[Found]:
     """Accuracy does not clearly beat always predicting the commonest class, or, with imbalanced classes, removes under
     a tenth of that rule's errors. However high it is, it then says little about the model."""
-    found = case.report.metrics.get("accuracy")
+    found = context.report.metrics.get("accuracy")
     if found is None or found.baseline == 1:
         return
-    slight = imbalanced(case.analysis) and found.value - found.baseline < 0.1 * (1 - found.baseline)
-    gain = case.report.gain if case.report.primary == "accuracy" else None
+    slight = imbalanced(context.stats) and found.value - found.baseline < 0.1 * (1 - found.baseline)
+    gain = context.report.gain if context.report.primary == "accuracy" else None
     unproven = found.low <= found.baseline if gain is None else gain.verdict != "better"
     if unproven or slight:
-        commonest = case.report.classes.labels[int(case.report.classes.counts["support"].argmax())]
+        commonest = context.report.classes.labels[int(context.report.classes.counts["support"].argmax())]
         places = max(1, *(percent_places(share) for share in (found.value, found.baseline)))
         while found.value != found.baseline and places < 10 and abs(found.value - found.baseline) < 0.01 / 10**places:
             places += 1
@@ -124,7 +124,7 @@ def accuracy_misleading(case: FindingContext) -> Iterator[Found]:
         if found.low <= found.baseline < found.value and not slight:
             moral = "Its interval reaches down to that."
         yield (
-            NOTE if case.skill == "some" else WARNING,
+            NOTE if context.skill == "some" else WARNING,
             f"Accuracy is {percent(found.value, places)}, but always predicting {quoted(commonest)} scores "
             f"{percent(found.baseline, places)}. {moral}",
             {"accuracy": found.value, "low": found.low, "baseline": found.baseline},
@@ -132,14 +132,14 @@ def accuracy_misleading(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def too_perfect(case: FindingContext) -> Iterator[Found]:
+def too_perfect(context: FindingContext) -> Iterator[Found]:
     """The model is all but flawless on 100 rows or more. That is more often a leak than a triumph: look for the truth
     among the features, and for test rows among the training rows."""
-    found = case.report[case.skill_metric]
-    if found.value >= 0.9999 and found.low > 0.9 and case.report.rows >= 100 and case.skill == "some":
+    found = context.report[context.skill_metric]
+    if found.value >= 0.9999 and found.low > 0.9 and context.report.rows >= 100 and context.skill == "some":
         yield (
             WARNING,
-            f"The model's {case.skill_phrase} is {with_interval(found)} on {counted(case.report.rows, 'row')}. "
+            f"The model's {context.skill_phrase} is {with_interval(found)} on {counted(context.report.rows, 'row')}. "
             "Check that the truth has not leaked into the features, and that these rows were not trained on.",
-            {"metric": case.skill_metric, "value": found.value},
+            {"metric": context.skill_metric, "value": found.value},
         )

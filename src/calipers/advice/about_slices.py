@@ -19,33 +19,33 @@ Described = tuple[str, dict[str, Any]]
 
 
 @finding
-def weak_slice(case: FindingContext) -> Iterator[Found]:
+def weak_slice(context: FindingContext) -> Iterator[Found]:
     """A warning: on a slice, the model is wrong beyond its own doubt, by enough to matter. Its probabilities or
     predictions are too high or too low there, or too sure, in a way that the other rows do not share. A note: it only
     does worse there, by ROC AUC, recall class by class, MAE or the mean of values, as a sound model does on harder
     rows. False discoveries are held to 5% across all slices. In a comparison: a challenger is worse than the reference
     there."""
-    faults = sorted(case.slice_faults, key=lambda fault: fault.p)
+    faults = sorted(context.slice_faults, key=lambda fault: fault.p)
     known = {(fault.column, fault.key) for fault in faults}
-    worse = [test for test in case.slice_tests if test.p_adjusted < 1 - case.report.level and test.material]
+    worse = [test for test in context.slice_tests if test.p_adjusted < 1 - context.report.level and test.material]
     worse = sorted((test for test in worse if (test.column, test.key) not in known), key=lambda test: test.p_adjusted)
-    yield from _first(case, faults, 5, WARNING, _fault, "It is weak in")
-    yield from _first(case, worse, 3, NOTE, _worse, "It does worse in")
+    yield from _first(context, faults, 5, WARNING, _fault, "It is weak in")
+    yield from _first(context, worse, 3, NOTE, _worse, "It does worse in")
 
 
 def _first(
-    case: FindingContext,
+    context: FindingContext,
     flagged: Sequence[Flagged],
     most: int,
     severity: Severity,
     describe: Callable[[FindingContext, Flagged], Described],
     also: str,
 ) -> Iterator[Found]:
-    noun = "labelled row" if case.report.proxy else "row"
+    noun = "labelled row" if context.report.proxy else "row"
     for place, each in enumerate(flagged[:most]):
         others = [[other.column, slice_name(other.key)] for other in flagged[most:]] if place == most - 1 else []
         more = f" {also} {counted(len(others), 'more slice')} too." if others else ""
-        (words, evidence), name = describe(case, each), slice_name(each.key)
+        (words, evidence), name = describe(context, each), slice_name(each.key)
         yield (
             severity,
             f"Where {quoted(each.column)} is {quoted(name)} ({counted(each.rows, noun)}), {words}{more}",
@@ -53,8 +53,8 @@ def _first(
         )
 
 
-def _fault(case: FindingContext, fault: "SliceFault") -> Described:
-    report, measure, way = case.report, fault.probe.measure, "low" if fault.sign > 0 else "high"
+def _fault(context: FindingContext, fault: "SliceFault") -> Described:
+    report, measure, way = context.report, fault.probe.measure, "low" if fault.sign > 0 else "high"
     scores = "scores" if report.kind == "score" and measure.kind != "errors" else "probabilities"
     of = "" if measure.output is None or report.positive is not None else f" of {quoted(measure.output)}"
     observed, expected = apart(100 * fault.observed, 100 * fault.expected)
@@ -71,28 +71,33 @@ def _fault(case: FindingContext, fault: "SliceFault") -> Described:
         words = f"high {scores}{of} are too high, or low ones too low"
     means = {} if measure.kind == "loss" else {"observed": fault.observed, "expected": fault.expected}
     # The slice's plain metric beside that of the other rows, as a note has it.
-    test = next(test for test in case.slice_tests if (test.column, test.key) == (fault.column, fault.key))
+    test = next(test for test in context.slice_tests if (test.column, test.key) == (fault.column, fault.key))
     value, rest = test.values()
     if measure.kind == "loss" and report.positive is not None and value < rest:
         words += ": ROC AUC is {} against {} elsewhere".format(*apart(value, rest))
-    words += f".{_consequence(case, fault)} Check those rows' inputs and labels, or train on more of them."
+    words += f".{_consequence(context, fault)} Check those rows' inputs and labels, or train on more of them."
     plain = {"measure": test.measure, "value": value, "rest": rest}
     return words, {"kind": measure.kind, "output": measure.output, **means, **plain, "p_adjusted": fault.p}
 
 
-def _consequence(case: FindingContext, fault: "SliceFault") -> str:
+def _consequence(context: FindingContext, fault: "SliceFault") -> str:
     """The rate that scores which are too low or too high spoil, if it is clearly worse than elsewhere."""
     name, label = "recall" if fault.sign > 0 else "fpr", slice_name(fault.key)
-    gap = case.report.slice_gaps[fault.column][label].get(name) if fault.probe.measure.kind == "rate" else None
-    if gap is None or case.report.proxy or math.isnan(gap.low) or not (gap.high < 0 if fault.sign > 0 else gap.low > 0):
+    gap = context.report.slice_gaps[fault.column][label].get(name) if fault.probe.measure.kind == "rate" else None
+    if (
+        gap is None
+        or context.report.proxy
+        or math.isnan(gap.low)
+        or not (gap.high < 0 if fault.sign > 0 else gap.low > 0)
+    ):
         return ""
-    own = case.report.slices[fault.column][label][name].value
+    own = context.report.slices[fault.column][label][name].value
     subject = "Recall" if fault.sign > 0 else "The false positive rate"
     return " {} is {} against {} elsewhere.".format(subject, *apart(own, max(own - gap.value, 0.0)))
 
 
-def _worse(case: FindingContext, test: "SliceTest") -> Described:
-    measure = "mean recall" if test.measure == "recall" else case.report.describe(test.measure).phrase
+def _worse(context: FindingContext, test: "SliceTest") -> Described:
+    measure = "mean recall" if test.measure == "recall" else context.report.describe(test.measure).phrase
     (value, rest), where = test.values(), "elsewhere"
     if test.measure != "mean" and (value <= rest if test.measure == "mae" else value >= rest):
         # Pooling hides the gap, as when the other rows hold harder classes or scores on several scales.

@@ -27,18 +27,18 @@ _NOTABLE = 0.05
 
 
 @finding
-def performance_changed(case: FindingContext) -> Iterator[Found]:
+def performance_changed(context: FindingContext) -> Iterator[Found]:
     """From some period on, or for a while, outcomes differ from what they otherwise are at the same predictions. A
     sound model does worse on harder cases, and that alone does not set this off. The date is that of the clearest
     change, and may be off by a few periods. Look for a release, a changed input or a changed way of labelling then."""
-    found, report = case.time_change, case.report
+    found, report = context.time_change, context.report
     if found is None or (found.measure is None and (found.mix_moved or not _notable(report, found))):
         return
     if found.measure is None:
         name, worse = found.metric, _got_worse(report, found, str(found.metric))
         cause = "These rows do not show whether the cases or the model changed."
     else:
-        worse, cause = _is_worse(report, found), _cause(case, found)
+        worse, cause = _is_worse(report, found), _cause(context, found)
         names = (*_SHOWN_BY.get(found.measure.kind, ()), report.primary)
         moved = (name for name in names if name in found.within and _clearly_differs(report, found, name))
         name = next((name for name in moved if _got_worse(report, found, name) == worse), None)
@@ -49,18 +49,18 @@ def performance_changed(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def case_mix_changed(case: FindingContext) -> Iterator[Found]:
+def case_mix_changed(context: FindingContext) -> Iterator[Found]:
     """A metric changed over time, and the predictions changed with it, but outcomes at the same predictions showed no
     change. That is what a sound model does when its cases become harder or easier. An input that stops carrying
     information can look the same, if the model rightly becomes less sure."""
-    found, report = case.time_change, case.report
+    found, report = context.time_change, context.report
     if found is None or found.measure is not None or not found.mix_moved or not _notable(report, found):
         return
     if found.outcomes_moved:
         cause = (
             "The predictions changed too, so other cases may explain it, but a change in the model is not ruled out."
         )
-    elif case.task.classifies and report.kind is None:
+    elif context.task.classifies and report.kind is None:
         cause = "The mix of classes changed too, which can explain it."
     else:
         cause = (
@@ -122,13 +122,13 @@ def _what_and_when(report: ReportData, found: "TimeChange", name: str | None) ->
     return f"{phrase} {way} from {before} to {after} {when}"
 
 
-def _cause(case: FindingContext, found: "TimeChange") -> str:
+def _cause(context: FindingContext, found: "TimeChange") -> str:
     assert found.measure is not None
     kind, output, up = found.measure.kind, found.measure.output, found.change.size > 0
     more, target = "more" if up else "less", "" if output is None else f" of {quoted(output)}"
     if kind == "rate":
-        label = case.report.positive if output is None else output
-        subject = "the labels" if label is None else f"the {case.task.noun} {quoted(label)}"
+        label = context.report.positive if output is None else output
+        subject = "the labels" if label is None else f"the {context.task.noun} {quoted(label)}"
         what = f"At the same scores, {subject} became {more} common"
     elif kind == "loss":
         what = f"The same scores told the classes apart {'less well' if up else 'better'}"

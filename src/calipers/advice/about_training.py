@@ -31,90 +31,90 @@ def left_out(failures: Mapping[str, str]) -> list[Finding]:
 
 
 @finding
-def fit_failed(case: FindingContext) -> Iterator[Found]:
+def fit_failed(context: FindingContext) -> Iterator[Found]:
     """An estimator raised an error on one of the folds, so it is left out: a mean over the folds on which it worked
     could flatter it. The other estimators' results are whole."""
-    for found in left_out(case.failures):
+    for found in left_out(context.failures):
         yield found.severity, found.message, dict(found.evidence)
 
 
 @finding
-def overfit(case: FindingContext) -> Iterator[Found]:
+def overfit(context: FindingContext) -> Iterator[Found]:
     """The algorithm scores much better on the rows that it was fitted to than on held-out ones: beyond the interval,
     and by over 15% of the way from a constant to a perfect score. The held-out score is the one to expect. A simpler
     model, regularisation or more data may raise it, although forests and neighbours fit their rows by design."""
-    report, name = case.report, case.report.primary
+    report, name = context.report, context.report.primary
     if name not in report.train:
         return
     metric, held_out, train = report.describe(name), report[name], report.train[name]
     gap = metric.shortfall(held_out.value) - metric.shortfall(train.value)
     large = gap >= LARGE_GAP * _distance(metric, held_out.baseline, train.value)
     # A sample of the training rows is less sure than all the held-out ones.
-    stretch = math.sqrt(max(report.rows / case.training_rows, 1))
+    stretch = math.sqrt(max(report.rows / context.training_rows, 1))
     low, high = (held_out.value + (end - held_out.value) * stretch for end in (held_out.low, held_out.high))
-    if large and (gap == math.inf or case.clearly_off(Estimate(held_out.value, low, high), train.value)):
+    if large and (gap == math.inf or context.clearly_off(Estimate(held_out.value, low, high), train.value)):
         yield (
-            NOTE if case.beats_constant else WARNING,
+            NOTE if context.beats_constant else WARNING,
             f"Its {metric.phrase} is {beside(train.value, held_out)} on the rows that it was fitted to, but "
             f"{with_interval(held_out)} on held-out ones. A simpler model, regularisation or more data may do better.",
             {"metric": name, "train": train.value, "held_out": held_out.value},
         )
 
 
-def _last_doubling(case: FindingContext) -> tuple[str, Difference, Estimate, dict[str, object]] | None:
+def _last_doubling(context: FindingContext) -> tuple[str, Difference, Estimate, dict[str, object]] | None:
     """The step up to the most rows from half as many or the next fewer: in words, its gain, and where it started."""
-    if not (curve := case.report.learning_curve):
+    if not (curve := context.report.learning_curve):
         return None
-    rows, name = curve["rows"].tolist(), case.report.primary
+    rows, name = curve["rows"].tolist(), context.report.primary
     at = max((at for at, size in enumerate(rows) if size <= (rows[-1] + 1) / 2), default=0)
     gain = Difference(float(curve["gain"][at]), float(curve["gain_low"][at]), float(curve["gain_high"][at]))
     words = (
-        f"Going from {rows[at]:,} to {rows[-1]:,} training rows changed its {case.report.describe(name).phrase} by "
+        f"Going from {rows[at]:,} to {rows[-1]:,} training rows changed its {context.report.describe(name).phrase} by "
         f"{with_interval(gain, signed=True)}."
     )
     evidence = {"metric": name, "from_rows": rows[at], "to_rows": rows[-1], "gain": gain.value}
-    return words, gain, case.report.learning[rows[at]][name], evidence
+    return words, gain, context.report.learning[rows[at]][name], evidence
 
 
-def _improvements(case: FindingContext, gain: Difference, start: Estimate) -> list[float]:
+def _improvements(context: FindingContext, gain: Difference, start: Estimate) -> list[float]:
     """What the gain and its interval's ends remove of the distance to a perfect score."""
-    metric = case.report.describe(case.report.primary)
+    metric = context.report.describe(context.report.primary)
     scale = _distance(metric, start.value, start.baseline) or 1.0
     ends = (gain.value, gain.low, gain.high)
     return [(metric.shortfall(start.value) - metric.shortfall(start.value + end)) / scale for end in ends]
 
 
 @finding
-def more_data_helps(case: FindingContext) -> Iterator[Found]:
+def more_data_helps(context: FindingContext) -> Iterator[Found]:
     """The learning curve was still rising over its last doubling: by a paired test, and by at least 3% of the distance
     to a perfect score. Curves flatten, so expect the next doubling to give less."""
-    if step := _last_doubling(case):
+    if step := _last_doubling(context):
         words, gain, start, evidence = step
-        value, *ends = _improvements(case, gain, start)
+        value, *ends = _improvements(context, gain, start)
         if (gain.low > 0 or gain.high < 0) and value >= WORTH_HAVING and min(ends) > 0:
             yield NOTE, f"{words} More rows are likely to help, though probably by less.", evidence
 
 
 @finding
-def learning_plateau(case: FindingContext) -> Iterator[Found]:
+def learning_plateau(context: FindingContext) -> Iterator[Found]:
     """The learning curve is flat: the last doubling of the training rows removed under 3% of the distance to a perfect
     score, even at the interval's far end. Other features or another algorithm will do more than further rows."""
-    if step := _last_doubling(case):
+    if step := _last_doubling(context):
         words, gain, start, evidence = step
-        doubled = case.report.learning_curve["rows"][-1] + 1 >= 2 * case.report.learning_curve["rows"][0]
-        if doubled and all(share < WORTH_HAVING for share in _improvements(case, gain, start)):
+        doubled = context.report.learning_curve["rows"][-1] + 1 >= 2 * context.report.learning_curve["rows"][0]
+        if doubled and all(share < WORTH_HAVING for share in _improvements(context, gain, start)):
             yield NOTE, f"{words} More rows are unlikely to help; try other features or another algorithm.", evidence
 
 
 @finding
-def pooled_folds(case: FindingContext) -> Iterator[Found]:
+def pooled_folds(context: FindingContext) -> Iterator[Found]:
     """Some metrics could not be computed in each fold, so they were computed on the folds together. That ranks the
     scores of different fits against each other. A fit that lacks a positive row scores lower, so pooled ranking
     metrics are too pessimistic for weak models: under leave-one-out, a constant gets a ROC AUC of 0."""
-    report = case.report
+    report = context.report
     by_reason: dict[str, list[str]] = {}
     for name, reason in report.folds.pooled.items() if report.folds else ():
-        if reason != CALIBRATION and name in (report.primary, *report.requested, *case.task.key_metrics):
+        if reason != CALIBRATION and name in (report.primary, *report.requested, *context.task.key_metrics):
             by_reason.setdefault(reason, []).append(name)
     for reason, names in by_reason.items():
         assert report.folds is not None
@@ -124,13 +124,13 @@ def pooled_folds(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def cluster_in_several_folds(case: FindingContext) -> Iterator[Found]:
+def cluster_in_several_folds(context: FindingContext) -> Iterator[Found]:
     """Rows of one cluster, such as a patient, were held out in different folds, so each was predicted by a model that
     had seen the others. The scores then say nothing about new clusters. Split by cluster."""
-    if case.report.folds and (split := case.report.folds.split_clusters):
+    if context.report.folds and (split := context.report.folds.split_clusters):
         yield (
             WARNING,
-            f"{split:,} of the {case.report.clusters:,} clusters {'has' if split == 1 else 'have'} rows in more than "
-            "one fold, so the scores may flatter the algorithm on new clusters. Keep each cluster in one fold.",
+            f"{split:,} of the {context.report.clusters:,} clusters {'has' if split == 1 else 'have'} rows in more "
+            "than one fold, so the scores may flatter the algorithm on new clusters. Keep each cluster in one fold.",
             {"clusters": split},
         )

@@ -13,27 +13,28 @@ from calipers.results.digits import brief, value_text, with_interval
 _WILD = 10
 
 
-def values_verdict(case: FindingContext) -> tuple[str, str]:
-    report, found = case.report, case.report["mean"]
+def values_verdict(context: FindingContext) -> tuple[str, str]:
+    report, found = context.report, context.report["mean"]
     if math.isnan(found.low):
         return f"The mean is {value_text(found)}", f"on {sample_size(report)}, with no interval: {found.reason}."
     kind = f"; every {'true ' * bool(report.proxy)}value is 0 or 1" * (
-        right_or_wrong(case.analysis.summary.moments[0]) and found.value not in (0, 1)
+        right_or_wrong(context.stats.summary.moments[0]) and found.value not in (0, 1)
     )
     return f"The mean is {with_interval(found)}", f"on {sample_size(report)}{kind}."
 
 
 @finding
-def constant_values(case: FindingContext) -> Iterator[Found]:
+def constant_values(context: FindingContext) -> Iterator[Found]:
     """Ten or more examples all have the same value. The scorer may have failed, or the examples are too easy or too
     hard to tell models apart."""
-    if case.task.has_truth or case.report.rows < 10:
+    if context.task.has_truth or context.report.rows < 10:
         return
-    least, greatest = case.analysis.summary.moments[0].ends("value")
+    least, greatest = context.stats.summary.moments[0].ends("value")
     if least == greatest:
         yield (
-            WARNING if case.report.rows >= 30 else NOTE,
-            f"All {case.report.rows:,} {'labelled ' * bool(case.report.proxy)}rows have the value {brief(least)}. "
+            WARNING if context.report.rows >= 30 else NOTE,
+            f"All {context.report.rows:,} {'labelled ' * bool(context.report.proxy)}rows have the value "
+            f"{brief(least)}. "
             "Check the scorer and the column; if they are right, "
             "these examples cannot show a difference among such models.",
             {"value": least},
@@ -41,11 +42,11 @@ def constant_values(case: FindingContext) -> Iterator[Found]:
 
 
 @finding
-def extreme_values(case: FindingContext) -> Iterator[Found]:
+def extreme_values(context: FindingContext) -> Iterator[Found]:
     """Up to 3% of the values lie far from the others, and move the mean by over two of the others' standard errors.
     They are often a code for a failure, such as -1 or 9999, or a loss that diverged."""
-    summary = case.analysis.summary
-    if case.task.has_truth or summary.rows < 30:
+    summary = context.stats.summary
+    if context.task.has_truth or summary.rows < 30:
         return
     ranking, moments = summary.rankings[0], summary.moments[0]
     low, high = ranking.quantiles([0.1, 0.9]).tolist()

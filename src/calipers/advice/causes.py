@@ -32,26 +32,26 @@ class WildRows(NamedTuple):
         return self.loss * (1 - self.share)
 
 
-def wild_rows(analysis: ModelStatistics, primary: str) -> WildRows | None:
+def wild_rows(stats: ModelStatistics, primary: str) -> WildRows | None:
     """None where the primary metric is not a loss that a few rows can decide; 0 rows where there are none."""
     if primary == "log_loss":
-        loss, name, (rows, part) = analysis.statistics["log_loss"], "log loss", _wild_misses(analysis)
-    elif primary in SQUARED_ERRORS and len(analysis.summary.moments) == 1:
-        loss, name, (rows, part) = analysis.statistics["mse"], "squared error", wild_errors(analysis, 0)
+        loss, name, (rows, part) = stats.statistics["log_loss"], "log loss", _wild_misses(stats)
+    elif primary in SQUARED_ERRORS and len(stats.summary.moments) == 1:
+        loss, name, (rows, part) = stats.statistics["mse"], "squared error", wild_errors(stats, 0)
     else:
         return None
-    if rows > max(FEW * analysis.summary.rows, 1) or not 0 < loss.value < math.inf:
+    if rows > max(FEW * stats.summary.rows, 1) or not 0 < loss.value < math.inf:
         rows, part = 0, 0.0
-    baseline, summary = loss.baseline, analysis.summary
+    baseline, summary = loss.baseline, stats.summary
     if rows and summary.histograms:
         offsets = summary.histograms[0].points[0, :rows] - summary.moments[0].mean("truth")
         baseline -= float(offsets @ offsets + offsets.sum() ** 2 / max(summary.rows - rows, 1)) / summary.rows
     return WildRows(rows, min(part / loss.value, 1.0) if rows else 0.0, loss.value, baseline, name)
 
 
-def wild_errors(analysis: ModelStatistics, target: int) -> tuple[int, float]:
+def wild_errors(stats: ModelStatistics, target: int) -> tuple[int, float]:
     """How many errors are wild, and their part of the mean squared error."""
-    sizes, moments = analysis.summary.errors[target], analysis.summary.moments[target]
+    sizes, moments = stats.summary.errors[target], stats.summary.moments[target]
     if FEW * moments.ends("squared")[1] <= moments.mean("squared") / 2:  # a few such rows could not make half of it
         return 0, 0.0
     least = np.nextafter(_WILD_ERROR * sizes.quantiles([0.9]), np.inf)
@@ -59,20 +59,20 @@ def wild_errors(analysis: ModelStatistics, target: int) -> tuple[int, float]:
     return int(sizes.counts(tail).sum()), float((sizes.scores(tail) ** 2 * sizes.weights(tail)).sum() / moments.total)
 
 
-def scored_weight(analysis: ModelStatistics) -> float:
+def scored_weight(stats: ModelStatistics) -> float:
     """What the log loss is a mean over: the rows or, with several labels on a row, the measured cells."""
-    return analysis.summary.moments[0].total if analysis.spec.single_label else float(analysis.measured.sum())
+    return stats.summary.moments[0].total if stats.spec.single_label else float(stats.measured.sum())
 
 
-def _wild_misses(analysis: ModelStatistics) -> tuple[int, float]:
+def _wild_misses(stats: ModelStatistics) -> tuple[int, float]:
     """How many misses are wild, and their part of the log loss. A cell counts at the least loss that it holds."""
-    spec, rows, summed = analysis.spec, 0, 0.0
-    least = math.log(analysis.summary.rows * len(analysis.bins) / _WILD_MISS)
-    moments, questions = analysis.summary.moments[0], 1 if spec.single_label else len(analysis.bins)
+    spec, rows, summed = stats.spec, 0, 0.0
+    least = math.log(stats.summary.rows * len(stats.bins) / _WILD_MISS)
+    moments, questions = stats.summary.moments[0], 1 if spec.single_label else len(stats.bins)
     if moments.ends("log_loss")[1] * questions <= least:
         return 0, 0.0
     one_of_several = spec.single_label and not spec.one_score
-    for cells in analysis.bins:
+    for cells in stats.bins:
         for label, scores in ((1, cells.high), (0, cells.low))[: 2 - one_of_several]:
             if spec.kind == "proba":
                 losses = log_loss_of(scores if label else 1 - scores.astype(np.float64))
@@ -83,4 +83,4 @@ def _wild_misses(analysis: ModelStatistics) -> tuple[int, float]:
             wild = losses > least
             rows += int(cells.rows[label, wild].sum())
             summed += float(cells.weight[label, wild] @ losses[wild])
-    return rows, summed / scored_weight(analysis)
+    return rows, summed / scored_weight(stats)

@@ -67,17 +67,17 @@ def collect(context: Any, about_comparisons: bool) -> list[Finding]:
     return sorted(found, key=lambda entry: entry.severity != WARNING)
 
 
-def imbalanced(analysis: ModelStatistics) -> bool:
-    if not analysis.spec.single_label:
+def imbalanced(stats: ModelStatistics) -> bool:
+    if not stats.spec.single_label:
         return False
-    support = analysis.support
+    support = stats.support
     return bool(support.max() > IMBALANCE * support[support > 0].min())
 
 
 @dataclass(eq=False)
 class FindingContext:
     report: ReportData
-    analysis: ModelStatistics
+    stats: ModelStatistics
     slice_tests: Sequence["SliceTest"] = ()
     slice_faults: Sequence["SliceFault"] = ()  #: those that were confirmed
     imbalance: "Imbalance | None" = None  #: with a proxy: where the labelled rows differ most from all the rows
@@ -92,7 +92,7 @@ class FindingContext:
 
     @property
     def task(self) -> Task:
-        return self.analysis.spec.task
+        return self.stats.spec.task
 
     @property
     def subject(self) -> str:
@@ -119,7 +119,7 @@ class FindingContext:
         report, found = self.report, self.report[self.skill_metric]
         if isnan(found.low) or found.baseline >= report.describe(self.skill_metric).best:
             return "some" if self.beats_constant else "unknown"
-        if too_few_rows(self.analysis) and not self.is_constant:
+        if too_few_rows(self.stats) and not self.is_constant:
             return "unproven" if found.value > found.baseline else "none"
         mirrored = self.skill_metric == "roc_auc" or self.task.two_classes
         if mirrored and found.high < found.baseline and found.value < found.baseline - 0.05:
@@ -146,11 +146,11 @@ class FindingContext:
     def correlation(self) -> float:
         """Of a regression's or a multilabel model's predictions with the truth; 0 unless it is beyond doubt."""
         clusters = self.effective_clusters
-        return clear_correlation(self.analysis, None if clusters is None else float(clusters.max()))
+        return clear_correlation(self.stats, None if clusters is None else float(clusters.max()))
 
     @cached
     def wild(self) -> WildRows | None:
-        return wild_rows(self.analysis, self.report.primary)
+        return wild_rows(self.stats, self.report.primary)
 
     @property
     def sunk_by_wild_rows(self) -> bool:
@@ -162,7 +162,7 @@ class FindingContext:
         if not (wild and wild.rows) or self.wild_truth():
             return False
         clusters = self.effective_clusters
-        rows = self.analysis.summary.moments[0].effective_rows if clusters is None else float(clusters.max())
+        rows = self.stats.summary.moments[0].effective_rows if clusters is None else float(clusters.max())
         return bool(wild.rest < wild.baseline * max(1 - 3 / rows**0.5, 0.5))
 
     def has(self, code: str) -> bool:
@@ -172,48 +172,48 @@ class FindingContext:
     @cached
     def is_constant(self) -> bool:
         """Whether every row has the same prediction, and the same scores."""
-        analysis, counts = self.analysis, self.report.classes.counts
+        stats, counts = self.stats, self.report.classes.counts
         if not self.task.classifies:
-            curves = analysis.summary.histograms
+            curves = stats.summary.histograms
             return bool(curves) and all(np.ptp(s.cells[0]) == 0 == np.ptp(s.points[1]) for s in curves)
-        if any(cells.low[0] != cells.high[-1] for cells in analysis.bins):
+        if any(cells.low[0] != cells.high[-1] for cells in stats.bins):
             return False
         return "tp" not in counts or bool(((counts["tp"] + counts["fp"] == 0) | self._always_predicted).all())
 
     @property
     def _always_predicted(self) -> Array:
-        assert self.analysis.counts is not None
-        return self.analysis.counts.margins[ROWS, (FN, TN)].sum(axis=0) == 0  # type: ignore[no-any-return]
+        assert self.stats.counts is not None
+        return self.stats.counts.margins[ROWS, (FN, TN)].sum(axis=0) == 0  # type: ignore[no-any-return]
 
     def wild_truth(self, target: int = 0) -> bool:
         """Whether a regression's largest errors come from a long tail of the truth, and not from wild predictions."""
-        histograms = self.analysis.summary.histograms
+        histograms = self.stats.summary.histograms
         if not histograms:
             return False
         points = histograms[target].points[:, : max(self.report.rows // 100, 1)]
-        truth, pred = np.hypot.reduce(np.abs(points - self.analysis.summary.moments[target].mean("truth")), axis=1)
+        truth, pred = np.hypot.reduce(np.abs(points - self.stats.summary.moments[target].mean("truth")), axis=1)
         return bool(truth > pred)
 
     @property
     def has_confidence(self) -> bool:
         """Whether the scores were given as `confidence=`."""
-        return self.analysis.spec.uses_confidence or self.analysis.spec.scores_from == "confidence"
+        return self.stats.spec.uses_confidence or self.stats.spec.scores_from == "confidence"
 
     @cached
     def confidence_hint(self) -> str:
         """A sentence to add where the scores could be those of the predicted label, not of the positive class."""
-        cells = self.analysis.bins[0] if self.analysis.spec.one_score else None
+        cells = self.stats.bins[0] if self.stats.spec.one_score else None
         stated = self.report.train or self.report.kind == "logits" or self.has_confidence
         if stated or cells is None or not 0.5 <= cells.low[0] < cells.high[-1] <= 1:
             return ""
-        how = "`confidence=`" + ("" if self.analysis.spec.uses_pred else ", with those labels as `pred=`")
+        how = "`confidence=`" + ("" if self.stats.spec.uses_pred else ", with those labels as `pred=`")
         return f" Every score is 0.5 or more: if they belong to the predicted labels, pass them as {how}."
 
     @cached
     def idle_threshold(self) -> bool:
         """Whether nobody chose the threshold, and it flags too few rows for the results there to say much."""
-        report, spec, counts = self.report, self.analysis.spec, self.report.classes.counts
-        chosen = spec.uses_pred or self.analysis.options.threshold is not None or report.costs
+        report, spec, counts = self.report, self.stats.spec, self.report.classes.counts
+        chosen = spec.uses_pred or self.stats.options.threshold is not None or report.costs
         if chosen or report.positive is None or "tp" not in counts or report.describe(report.primary).needs == "labels":
             return False
         at, rows = (
@@ -228,8 +228,8 @@ class FindingContext:
     @property
     def threshold_example(self) -> str:
         """A rule to suggest, where this input allows one and it is not already in use."""
-        spec = self.analysis.spec
-        allowed = spec.one_score or (self.task.label_sets and self.analysis.options.settled is not None)
+        spec = self.stats.spec
+        allowed = spec.one_score or (self.task.label_sets and self.stats.options.settled is not None)
         return ', such as `threshold="f1"`' * (allowed and self.report.threshold_rule != "f1")
 
     def clearly_off(self, estimate: Estimate, target: float) -> bool:

@@ -23,33 +23,33 @@ _PREFERRED = {
 }
 
 
-def choose_primary(analyses: Collection[ModelStatistics], chosen: str | None) -> tuple[str, str]:
+def choose_primary(models: Collection[ModelStatistics], chosen: str | None) -> tuple[str, str]:
     """The metric to judge by, among those that every model has, and the reason."""
-    metrics = next(iter(analyses)).metrics
-    available = [name for name in metrics if all(name in analysis.statistics for analysis in analyses)]
+    metrics = next(iter(models)).metrics
+    available = [name for name in metrics if all(name in stats.statistics for stats in models)]
     if chosen is not None:
         if (name := name_among(chosen, metrics)) not in available:
-            reasons = (metrics[name].missing(each.spec) for each in analyses if name in metrics)
+            reasons = (metrics[name].missing(each.spec) for each in models if name in metrics)
             why = next((f": {reason}" for reason in reasons if reason), "")
             raise InputError(
                 f"`primary={quoted(chosen)}` cannot be computed from this input{why}. "
                 f"Choose from {listed(available, 40)}."
             )
         return name, "you chose it"
-    skipped = None if imbalanced(next(iter(analyses))) else "balanced_accuracy"
-    if "f1_macro" in available and any(analysis.statistics["f1_macro"].reason for analysis in analyses):
+    skipped = None if imbalanced(next(iter(models))) else "balanced_accuracy"
+    if "f1_macro" in available and any(stats.statistics["f1_macro"].reason for stats in models):
         available.remove("f1_macro")
     for name in _PREFERRED:
         if name in available and name != skipped:
-            return name, _reason(name, analyses)
+            return name, _reason(name, models)
     raise InputError("The models have no metric in common. Give each the same kind of prediction, or a `threshold=`.")
 
 
-def _reason(name: str, analyses: Collection[ModelStatistics]) -> str:
-    if name == "roc_auc" and any(analysis.spec.probabilistic for analysis in analyses):
+def _reason(name: str, models: Collection[ModelStatistics]) -> str:
+    if name == "roc_auc" and any(stats.spec.probabilistic for stats in models):
         return "not every model gives probabilities, so only the scores' order can be compared"
     if name == "accuracy":
-        support = next(iter(analyses)).support
+        support = next(iter(models)).support
         sizes, which = support[support > 0], "" if support.all() else " that occurs"
         if len(sizes) == 1:
             return "only one class occurs, so it is that class's recall"

@@ -15,20 +15,20 @@ from calipers.summaries.row_block import RowBlock
 _NAMED, _KEPT = 5, 10
 
 
-def largest_errors(case: FindingContext, target: int, rows: int) -> tuple[str, dict[str, Any]]:
+def largest_errors(context: FindingContext, target: int, rows: int) -> tuple[str, dict[str, Any]]:
     """A sentence that names a regression's outliers, and evidence with the table of its largest errors."""
-    found = case.find_rows(partial(_squared_error, target), _KEPT) if case.find_rows else []
-    sentence, evidence = _named(case, found, rows)
-    if found and case.report.targets:
-        evidence["target"] = list(case.report.targets)[target]
+    found = context.find_rows(partial(_squared_error, target), _KEPT) if context.find_rows else []
+    sentence, evidence = _named(context, found, rows)
+    if found and context.report.targets:
+        evidence["target"] = list(context.report.targets)[target]
         found = [row | {side: row[side][target] for side in ("truth", "prediction")} for row in found]
     return sentence, evidence | ({"worst": found} if found else {})
 
 
-def rows_where(case: FindingContext, flags: Callable[[RowBlock], Array], rows: int) -> tuple[str, dict[str, Any]]:
+def rows_where(context: FindingContext, flags: Callable[[RowBlock], Array], rows: int) -> tuple[str, dict[str, Any]]:
     """A sentence that names the first of some rows, and its evidence."""
-    found = case.find_rows(lambda block: flags(block).astype(np.float64), _KEPT) if case.find_rows else []
-    return _named(case, found, rows)
+    found = context.find_rows(lambda block: flags(block).astype(np.float64), _KEPT) if context.find_rows else []
+    return _named(context, found, rows)
 
 
 def _squared_error(target: int, block: RowBlock) -> Array:
@@ -36,9 +36,9 @@ def _squared_error(target: int, block: RowBlock) -> Array:
     return residuals(block.truth[:, target], block.pred[:, target]) ** 2
 
 
-def _named(case: FindingContext, found: list[dict[str, Any]], rows: int) -> tuple[str, dict[str, Any]]:
+def _named(context: FindingContext, found: list[dict[str, Any]], rows: int) -> tuple[str, dict[str, Any]]:
     positions = list(dict.fromkeys(row["row"] for row in found[:rows]))
-    can_ask = case.rereadable and case.report.worst_rows is None
+    can_ask = context.rereadable and context.report.worst_rows is None
     if not positions:
         return " `worst=` lists them." * can_ask, {}
     *others, last = map(str, positions[:_NAMED])

@@ -35,7 +35,9 @@ def is_negligible(comparison: Comparison, gap: Difference) -> bool:
     return abs(gap.low) < NEGLIGIBLE * scale > abs(gap.high)
 
 
-def comparison_verdict(comparison: Comparison, gap: Difference, cases: Mapping[str, FindingContext]) -> tuple[str, str]:
+def comparison_verdict(
+    comparison: Comparison, gap: Difference, contexts: Mapping[str, FindingContext]
+) -> tuple[str, str]:
     """The claim and its grounds, which make one sentence. `gap` is between the best two."""
     if comparison.design == "search":
         return search_verdict(comparison)
@@ -77,14 +79,12 @@ def comparison_verdict(comparison: Comparison, gap: Difference, cases: Mapping[s
         if folds:
             between = "between the algorithms that the luck of the rows and of training does not explain"
         size = ", although it is negligible" if is_negligible(comparison, gap) else ""
-        return (
-            f"{first} is {claim}:",
-            f"{values}, a gap {between}{size}{_cause(comparison, cases) or (not size) * _part(comparison, cases)}.",
-        )
+        cause = _cause(comparison, contexts) or (not size) * _part(comparison, contexts)
+        return f"{first} is {claim}:", f"{values}, a gap {between}{size}{cause}."
     needed, outlook = comparison.rows_needed, ""
     if is_negligible(comparison, gap):
         outlook = "; any gap between them is negligible" if len(tied) == 1 else "; that gap is negligible"
-    elif cause := _cause(comparison, cases):
+    elif cause := _cause(comparison, contexts):
         outlook = cause
     elif needed and needed <= 1000 * comparison.rows:
         clustered = " in clusters of this size" if comparison.models[best.model].clusters else ""
@@ -142,38 +142,42 @@ def _against_reference(comparison: Comparison, leaders: Sequence[str]) -> str:
     return f", and of these only {beats}"
 
 
-def _cause(comparison: Comparison, cases: Mapping[str, FindingContext]) -> str:
+def _cause(comparison: Comparison, contexts: Mapping[str, FindingContext]) -> str:
     """A clause for the first model that only a few rows, or only its calibration, puts behind the best."""
-    if not cases:
+    if not contexts:
         return ""
-    best = cases[comparison.leaderboard[0].model]
+    best = contexts[comparison.leaderboard[0].model]
     for entry in comparison.leaderboard[1:]:
-        case = cases[entry.model]
-        if cause := _wild_rows(case, best) or _calibration(case, best, entry.tied_with_best) or _offset(case, best):
+        context = contexts[entry.model]
+        if (
+            cause := _wild_rows(context, best)
+            or _calibration(context, best, entry.tied_with_best)
+            or _offset(context, best)
+        ):
             return f"; but {quoted(entry.model)} is behind {cause}"
     return ""
 
 
-def _part(comparison: Comparison, cases: Mapping[str, FindingContext]) -> str:
-    if not cases or comparison.primary not in PROPER_SCORES:
+def _part(comparison: Comparison, contexts: Mapping[str, FindingContext]) -> str:
+    if not contexts or comparison.primary not in PROPER_SCORES:
         return ""
-    best, second = (cases[entry.model].analysis for entry in comparison.leaderboard[:2])
+    best, second = (contexts[entry.model].stats for entry in comparison.leaderboard[:2])
     return deciding_part(best, second, comparison.primary)
 
 
-def _wild_rows(case: FindingContext, best: FindingContext) -> str:
-    wild, own = case.wild, best.wild
+def _wild_rows(context: FindingContext, best: FindingContext) -> str:
+    wild, own = context.wild, best.wild
     if wild and own and wild.rest <= own.rest * (1 + NEGLIGIBLE) and wild.loss - wild.rest > 2 * (own.loss - own.rest):
         return f"only because of {counted(wild.rows, 'row')} with {percent(wild.share)} of its {wild.name}"
     return ""
 
 
-def _calibration(case: FindingContext, best: FindingContext, tied: bool) -> str:
-    if case.report.primary not in PROPER_SCORES:
+def _calibration(context: FindingContext, best: FindingContext, tied: bool) -> str:
+    if context.report.primary not in PROPER_SCORES:
         return ""
-    area, best_area = case.report["roc_auc"], best.report["roc_auc"]
+    area, best_area = context.report["roc_auc"], best.report["roc_auc"]
     # Several labels on a row have no calibration metrics, so there a clear gap is the only sign.
-    miscalibrated = case.has("miscalibrated") or not (tied or "ece" in case.report)
+    miscalibrated = context.has("miscalibrated") or not (tied or "ece" in context.report)
     if not ((area.value >= best_area.value - _SAME_RANKING and miscalibrated) or area.low > best_area.high):
         return ""
     areas = " against ".join(both_values(area, best_area))
@@ -182,10 +186,10 @@ def _calibration(case: FindingContext, best: FindingContext, tied: bool) -> str:
     return f"on calibration alone, since its ROC AUC is {areas}"
 
 
-def _offset(case: FindingContext, best: FindingContext) -> str:
-    if case.report.primary not in SQUARED_ERRORS or case.report.targets or not case.has("biased"):
+def _offset(context: FindingContext, best: FindingContext) -> str:
+    if context.report.primary not in SQUARED_ERRORS or context.report.targets or not context.has("biased"):
         return ""
-    own, best_own = (each.report["mse"].value - each.report["bias"].value ** 2 for each in (case, best))
+    own, best_own = (each.report["mse"].value - each.report["bias"].value ** 2 for each in (context, best))
     if own > best_own * (1 + NEGLIGIBLE):
         return ""
-    return f"only because its predictions are too {'high' if case.report['bias'].value > 0 else 'low'} on the whole"
+    return f"only because its predictions are too {'high' if context.report['bias'].value > 0 else 'low'} on the whole"
