@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import expit
-from timing import print_table
+from timing import capped, print_table
 
 import calipers as cp
 
@@ -68,7 +68,7 @@ POPULATIONS = {
 
 def coverage(population, rows, runs):
     rng = np.random.default_rng(rows)
-    whole = population(rng, 1_500_000)
+    whole = population(rng, capped(1_500_000))
     whole.pop("cluster", None)
     true = cp.evaluate(**whole, costs=COSTS, threshold=0.999, metrics=PARTS)
     at = np.quantile(whole["proba"], [0.5, 0.75, 0.9])

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import expit
-from timing import print_table
+from timing import SMOKE, print_table
 
 import calipers as cp
 
@@ -113,7 +113,8 @@ HELD_OUT = {
 
 
 def true_values(population, rng):
-    given = population(rng, 60_000 if population(rng, 600)["truth"].size < 18_000 else 24_000)
+    clusters = 60_000 if population(rng, 600)["truth"].size < 18_000 else 24_000
+    given = population(rng, 600 if SMOKE else clusters)
     del given["cluster"]
     return cp.evaluate(**{name: value["a"] if isinstance(value, dict) else value for name, value in given.items()})
 

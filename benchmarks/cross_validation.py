@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
+from timing import SMOKE
 
 import calipers as cp
 
@@ -78,7 +79,7 @@ def main():
         + "|---" * 8
         + "|"
     )
-    for (estimator, rows, classes), repeats in product(CASES[: 6 if flags.quick else None], (1, 3)):
+    for (estimator, rows, classes), repeats in product(CASES[: 1 if SMOKE else 6 if flags.quick else None], (1, 3)):
         clock = time.process_time if flags.cpu else time.perf_counter
         theirs, ours, bare = measure(
             estimator, rows, classes, repeats, clock, 2 if flags.quick else 5 if rows < 2_000 else 2

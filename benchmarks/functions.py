@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 from scipy.special import expit
+from timing import capped
 
 import calipers as cp
 from calipers.inference import bootstrap
@@ -141,7 +142,7 @@ def simulate(metric, draw, rows, samples, seed=0):
     """Of the intervals that are given: their share, coverage, and median width over the true spread. Then the share of
     verdicts between equal models, and of right ones against a model with 1.3 times the noise."""
     rng, name = np.random.default_rng(seed), getattr(metric, "__name__", metric)
-    truth, _, (large,), more = draw(rng, 1_000_000, [1])
+    truth, _, (large,), more = draw(rng, capped(1_000_000), [1])
     if callable(metric):
         true = metric(truth, large, *([more["weight"]] if "weight" in more else []))
     else:

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import populations
 from scipy.special import expit, logit
+from timing import capped
 
 import calipers as cp
 
@@ -84,7 +85,7 @@ POPULATIONS = {
 def simulate(name, samples, seed=0):
     """The true gain, from a million rows; coverage; median width over the true spread; shares better and worse."""
     (draw, rows), rng = POPULATIONS[name], np.random.default_rng(seed)
-    large = {key: value for key, value in draw(rng, 1_000_000).items() if key not in ("cluster", "weight")}
+    large = {key: value for key, value in draw(rng, capped(1_000_000)).items() if key not in ("cluster", "weight")}
     true = 0.0 if name.startswith("level") else cp.evaluate(**large).gain.value
     gains = [cp.evaluate(**draw(rng, rows)).gain for _ in range(samples)]
     value, low, high = np.array([(gain.value, gain.low, gain.high) for gain in gains]).T

@@ -17,7 +17,7 @@ import pandas as pd
 import polars as pl
 import scipy.sparse
 from sklearn import metrics as sklearn_metrics
-from timing import best_time, machine, megabytes, milliseconds, peak_memory, print_table, timed
+from timing import SMOKE, best_time, machine, megabytes, milliseconds, peak_memory, print_table, timed
 
 from calipers import metrics
 
@@ -132,7 +132,7 @@ def time_peer(call, answer, case, budget):
 def run_peers(quick, only):
     libraries, table = ("scikit-learn", "torchmetrics", "rapidstats", "polars-ds", "scors"), []
     for name in (name for name in TARGETS if only in name):
-        for rows, target in zip(PEER_SIZES[: 2 if quick else 3], TARGETS[name], strict=False):
+        for rows, target in zip(PEER_SIZES[: 1 if SMOKE else 2 if quick else 3], TARGETS[name], strict=False):
             call, peers = peer_calls(name, rows)
             ours = best_time(call, budget=0.3)
             times = {peer: time_peer(theirs, call(), f"{name}, {peer}", 0.3) for peer, theirs in peers.items()}
@@ -306,7 +306,7 @@ def sweep_kind(family, calls, kind, draw, quick, only):
         rows = 100
         while rows and (found := measure(" on ".join(case), name, options, inputs_of(rows), kind == "weights")):
             yield *case, rows, *found
-            following = {100: [1_000], 1_000: [100_000, 10_000]}.get(rows, [])
+            following = [] if SMOKE else {100: [1_000], 1_000: [100_000, 10_000]}.get(rows, [])
             if rows == 100_000 and is_main and not quick:
                 width = np.prod(np.shape(inputs_of(rows)[1][:1]))
                 following = [size for size in (10_000_000, 1_000_000) if size * width <= 10_000_000]

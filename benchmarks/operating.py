@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 from scipy.special import expit
-from timing import print_table
+from timing import capped, print_table
 
 import calipers as cp
 
-POPULATION_ROWS = 400_000
+POPULATION_ROWS = capped(400_000)
 #: Populations that shaped the methods too.
 ALSO_SEEN = ("The top 5%", "60 cases, used at 0.2%", "40 cases, used at 30%")
 

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import populations as pop
 from scipy.special import expit, logit
-from timing import print_table
+from timing import capped, print_table
 
 import calipers as cp
 from calipers.inference import ranked
@@ -93,7 +93,7 @@ PAIRS = {
 def coverage(population, rows, runs):
     """For each metric, the share of intervals that hold the truth, and their median width over the values' spread."""
     rng = np.random.default_rng(1)
-    whole = population(rng, 1_000_000)
+    whole = population(rng, capped(1_000_000))
     whole.pop("cluster", None)
     report = cp.evaluate(**whole, metrics=METRICS)
     true = np.array([report[name].value for name in METRICS])

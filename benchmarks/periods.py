@@ -1,7 +1,6 @@
-"""How often a change over time is reported, and how well it is dated: python benchmarks/periods.py [--quick]"""
+"""How often a change over time is reported, and how well it is dated: python benchmarks/periods.py [--runs 200]"""
 
-import sys
-import time
+import argparse
 
 import numpy as np
 from scipy.special import expit
@@ -85,19 +84,6 @@ def found(population, seed, broken):
     return {finding.code: finding.evidence for finding in report.findings}
 
 
-def cost():
-    rng, rows = np.random.default_rng(0), 1_000_000
-    given = _binary(rng, rng.normal(-1, 1.6, rows), False)
-    when = START + rng.integers(0, 60 * 86400, rows).astype("m8[s]")
-    seconds = {}
-    for name, more in {"warm-up": {}, "plain": {}, "time=": {"time": when}, "worst=20": {"worst": 20}}.items():
-        start = time.process_time()
-        cp.evaluate(**given, **more)
-        seconds[name] = time.process_time() - start
-    for name in ("time=", "worst=20"):
-        print(f"{name} on {rows:,} rows: {seconds[name] / seconds['plain']:.1f} times a plain report's CPU time")
-
-
 def main(runs):
     print(
         "| Population | Steady: `performance-changed` | Steady: `case-mix-changed` | Changed: found | Within 2 days |"
@@ -112,8 +98,9 @@ def main(runs):
             [run is not None and abs((np.datetime64(run["at"]) - START).astype(int) - AT) <= 2 for run in changed],
         )
         print(f"| {population.__doc__} | {' | '.join(f'{np.mean(share):.0%}' for share in shares)} |", flush=True)
-    cost()
 
 
 if __name__ == "__main__":
-    main(20 if "--quick" in sys.argv else 200)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200, help="steady runs; a quarter as many have a change")
+    main(parser.parse_args().runs)

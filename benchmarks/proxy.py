@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import expit
-from timing import print_table
+from timing import capped, print_table
 
 import calipers as cp
 
@@ -129,7 +129,7 @@ def ppi_py_interval(columns, labels):
 def simulate(population, labels, metrics, runs, seed=0):
     """For each metric: coverage, mean width over the labels' alone, bias, the same two for ppi_py, and false alarms."""
     rng = np.random.default_rng(seed)
-    everyone = population(rng, 1_000_000)
+    everyone = population(rng, capped(1_000_000))
     true = cp.evaluate(**{role: column for role, column in everyone.items() if role not in ("proxy", "cluster")})
     found, alarms = {name: [] for name in metrics}, 0
     for _ in range(runs):

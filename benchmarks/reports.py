@@ -19,7 +19,7 @@ import populations as pop
 from pyarrow import csv
 from scipy.special import logit
 from sklearn import metrics as sk
-from timing import best_time, machine, milliseconds, peak_memory, print_table
+from timing import SMOKE, best_time, capped, machine, milliseconds, peak_memory, print_table
 
 import calipers as cp
 from calipers.inputs.files import FileOptions, open_files
@@ -97,12 +97,12 @@ def whole(largest):
     import rapidstats
 
     lines = []
-    for rows, target in ((1000, "2x"), (100_000, ""), (largest, "10x")):
+    for rows, target in ((1000, "2x"), (capped(100_000), ""), (largest, "10x")):
         truth, proba = binary(rows)
         ours = partial(cp.evaluate, truth, proba=proba)
         assert np.isclose(ours()["roc_auc"].value, sk.roc_auc_score(truth, proba))
         lines.append(row("Report; scikit-learn's five calls", rows, ours, partial(bare_binary, truth, proba), target))
-    truth, proba = binary(100_000)
+    truth, proba = binary(capped(100_000))
     bootstrap = partial(rapidstats.Bootstrap(iterations=1000).roc_auc, truth.astype(bool), proba)
     lines.append(
         row(
@@ -242,7 +242,7 @@ def inputs(rows):
 
 def sweep(largest):
     found = []
-    for rows in sorted({100, 100_000, min(largest, 1_000_000), largest}):
+    for rows in sorted({100, min(largest, 100_000), min(largest, 1_000_000), largest}):
         for name, ours, theirs, arrays in inputs(rows):
             mine, other = best_time(ours, 2, 0.1), seconds(theirs, rows)
             size = sum(getattr(array, "nbytes", 8 * rows) for array in arrays)
@@ -269,8 +269,11 @@ def scaling(largest):
     calls = {
         "rows": (rows, of_rows),
         "classes, labels": (5000, lambda k: partial(cp.evaluate, *RNG.integers(0, k, (2, rows)), task="multiclass")),
-        "classes, probabilities": (100, lambda k: partial(cp.evaluate, **pop.multiclass(RNG, 20_000, [1 / k] * k))),
-        "slices": (100, lambda k: partial(sliced, truth, proba, slice_columns(rows, k))),
+        "classes, probabilities": (
+            10 if SMOKE else 100,
+            lambda k: partial(cp.evaluate, **pop.multiclass(RNG, min(rows, 20_000), [1 / k] * k)),
+        ),
+        "slices": (10 if SMOKE else 100, lambda k: partial(sliced, truth, proba, slice_columns(rows, k))),
         "clusters": (10_000, lambda k: partial(cp.evaluate, truth, proba=proba, cluster=RNG.integers(0, k, rows))),
     }
     lines = []

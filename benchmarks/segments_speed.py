@@ -14,11 +14,12 @@ import pandas as pd
 from scipy.special import expit
 from segments import plain
 from sklearn.tree import DecisionTreeRegressor
-from timing import machine, milliseconds, print_table
+from timing import SMOKE, machine, milliseconds, print_table
 
 import calipers as cp
 
 CLOCK = process_time if "--cpu" in sys.argv else perf_counter
+SIZES = (5000,) if SMOKE else (100_000, 1_000_000)
 
 
 def seconds(call, repeats=1):
@@ -70,4 +71,4 @@ def measure(rows):
 
 if __name__ == "__main__":
     print(machine(), end="\n\n")
-    print_table(["Rows", "Peer", "Its ms", "Calipers ms", "Ratio"], [*measure(100_000), *measure(1_000_000)])
+    print_table(["Rows", "Peer", "Its ms", "Calipers ms", "Ratio"], [row for rows in SIZES for row in measure(rows)])

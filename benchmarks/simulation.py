@@ -15,12 +15,12 @@ import numpy as np
 import populations as pop
 from scipy.special import logit
 from scipy.stats import norm
-from timing import print_table
+from timing import capped, print_table
 
 import calipers as cp
 from calipers.inference import ranked
 
-POPULATION_ROWS = 1_000_000
+POPULATION_ROWS = capped(1_000_000)
 #: The range that coverage should lie in.
 ORDINARY, HARD, CLUSTERED = (0.93, 0.975), (0.90, 1), (0.92, 1)
 #: The most that an interval's median width should be, over the sampling spread, on ordinary samples.

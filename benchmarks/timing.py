@@ -7,6 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from time import perf_counter
 from typing import Any
 
+#: Set by `run.py --smoke`, which only shows that the scripts run.
+SMOKE = "BENCHMARK_SMOKE" in os.environ
+
+
+def capped(rows: int) -> int:
+    """The rows of a large input, or a few in a smoke run."""
+    return min(rows, 10_000) if SMOKE else rows
+
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:
     """The seconds that one call takes, and its result."""
@@ -17,6 +25,8 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 def best_time(call: Callable[[], Any], repeats: int = 5, budget: float = 0.0) -> float:
     """The seconds of the fastest of `repeats` calls, or of as many as fit into `budget` seconds if that is more."""
+    if SMOKE:
+        repeats, budget = 1, 0.0
     times, deadline = [], perf_counter() + budget
     while len(times) < repeats or perf_counter() < deadline:
         times.append(timed(call)[0])

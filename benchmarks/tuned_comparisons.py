@@ -12,11 +12,11 @@ from functools import partial
 
 import numpy as np
 import populations as pop
-from timing import print_table
+from timing import capped, print_table
 
 import calipers as cp
 
-POPULATION_ROWS = 1_000_000
+POPULATION_ROWS = capped(1_000_000)
 COSTS = {"fn": 5, "fp": 1}
 #: Each rule, and the metric that it maximises.
 RULES = {

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 from scipy.special import expit
-from timing import best_time, machine, milliseconds, print_table
+from timing import SMOKE, best_time, capped, machine, milliseconds, print_table
 
 import calipers as cp
 
@@ -57,7 +57,7 @@ HELD_OUT = {
 
 def simulate(draw, questions, samples, runs):
     rng, found = np.random.default_rng(0), []
-    true = np.mean(draw(rng, np.arange(2_000_000)))
+    true = np.mean(draw(rng, np.arange(capped(2_000_000))))
     for _ in range(runs):
         sizes = samples if isinstance(samples, int) else rng.integers(*samples, questions, endpoint=True)
         question = np.repeat(np.arange(questions), sizes)
@@ -117,7 +117,7 @@ def simulation(runs):
 def speed(repeats):
     rows = []
     for kind in ("numbers", "right or wrong"):
-        values = leaderboard(np.random.default_rng(2), np.arange(50) / 500, 100_000, kind == "right or wrong")
+        values = leaderboard(np.random.default_rng(2), np.arange(50) / 500, capped(100_000), kind == "right or wrong")
         ours = best_time(lambda values=values: cp.compare(values=values), 3 * repeats)
         theirs = best_time(lambda v=values: [stats.ttest_rel(*pair) for pair in combinations(v.values(), 2)], repeats)
         rows.append((kind, milliseconds(ours), milliseconds(theirs), f"{ours / theirs:.2f}"))
@@ -128,6 +128,6 @@ def speed(repeats):
 if __name__ == "__main__":
     quick = "--quick" in sys.argv
     if "speed" not in sys.argv:
-        simulation(200 if quick else 2000)
+        simulation(4 if SMOKE else 200 if quick else 2000)
     if "simulation" not in sys.argv:
         speed(2 if quick else 5)
