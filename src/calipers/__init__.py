@@ -1,4 +1,14 @@
-"""Evaluate machine-learning models from their predictions: every number with its interval and baseline."""
+"""Evaluate machine-learning models from their predictions: every number with its interval and baseline.
+
+Start with `evaluate` for one model, `compare` for several on the same rows, and `cross_validate` to choose among
+algorithms. `calipers.metrics` stands in for `sklearn.metrics`.
+
+Examples:
+    >>> import calipers as cp
+    >>> report = cp.evaluate([0, 1, 1, 0] * 25, proba=[0.2, 0.9, 0.4, 0.1] * 25)
+    >>> print(report["recall"])
+    0.50 (0.37 to 0.63)
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

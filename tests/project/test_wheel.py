@@ -18,5 +18,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     run("-m", "pip", "install", "--no-deps", "--target", "site", *(tmp_path / "dist").glob("*.whl"))
     done = run("site/bin/calipers", "demo", "-o", "demo.html", env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
     assert str(tmp_path / "site") in done.stderr and "roc_auc" in done.stdout
+    tutorial = tmp_path / "site" / "calipers" / "docs" / "tutorial.md"
+    assert str(tutorial) in done.stderr and tutorial.exists() and (tutorial.parent / "images" / "tutorial").is_dir()
     assert "<svg" in (tmp_path / "demo.html").read_text(encoding="utf-8")
     assert (tmp_path / "site" / "calipers" / "py.typed").exists()

@@ -47,6 +47,13 @@ class CalibrateArguments(ReadingArguments, total=False):
     class_axis: int | None
 
 
+class _BriefParameter(inspect.Parameter):
+    """Prints without its annotation. Python expands type aliases, so `help()` would open with pages of unions."""
+
+    def __str__(self) -> str:
+        return str(inspect.Parameter(self.name, self.kind, default=self.default))
+
+
 def spelt_out(target: Function) -> Function:
     """List the keywords of `**arguments: Unpack[...]` in the signature, and in place of that line in the docstring.
 
@@ -62,7 +69,12 @@ def spelt_out(target: Function) -> Function:
         )
         for name, argument in declared.items()
     ]
-    function.__signature__ = signature.replace(parameters=[*own, *keywords])
+    function.__signature__ = signature.replace(
+        parameters=[
+            _BriefParameter(each.name, each.kind, default=each.default, annotation=each.annotation)
+            for each in (*own, *keywords)
+        ]
+    )
     del function.__annotations__[packed.name]
     function.__annotations__ |= {keyword.name: keyword.annotation for keyword in keywords}
     if text := inspect.getdoc(target):

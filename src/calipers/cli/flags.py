@@ -1,5 +1,6 @@
 """The commands and their flags. Each flag has the name of the Python argument that it stands for."""
 
+import textwrap
 from argparse import SUPPRESS, Action, ArgumentError, ArgumentParser, HelpFormatter, Namespace
 from collections.abc import Mapping
 from functools import partial
@@ -51,7 +52,9 @@ def _flags_of(arguments: Mapping[str, Argument]) -> Flags:
 
 
 _COST_FLAGS = {
-    "--cost-fn": _cost("the cost of a miss, or a column of them; picks the cheapest threshold", dest="fn_cost"),
+    "--cost-fn": _cost(
+        "the cost of a miss. With files it may be a column, and scores get the cheapest threshold", dest="fn_cost"
+    ),
     "--cost-fp": _cost("the same for a false alarm; a cost that is left out is 1", dest="fp_cost"),
 }
 _GROUPS: dict[str, Flags] = {
@@ -61,7 +64,7 @@ _GROUPS: dict[str, Flags] = {
     },
     "evaluation": _flags_of(OPTIONS) | _COST_FLAGS,
     "gates (may repeat; the whole interval must meet the bar)": {
-        "--require": _repeated("RULE", "such as 'recall>=0.9'"),
+        "--require": _repeated("RULE", "a bar for a metric, such as 'recall>=0.9' or 'recall[country=*]>=0.8'"),
         "--margin": _repeated("METRIC=GAP", "challengers are worse by no more than this, such as roc_auc=0.01"),
     },
     "reading files": {
@@ -70,7 +73,11 @@ _GROUPS: dict[str, Flags] = {
         "--header": {"action": "store_true", "help": "the first row names the columns, though it looks like data"},
     },
     "output": {
-        "--format": {"choices": ["text", "json", "markdown"], "default": "text", "help": "of standard output"},
+        "--format": {
+            "choices": ["text", "json", "markdown"],
+            "default": "text",
+            "help": "what to print (default text)",
+        },
         "-o --output": _repeated(
             "FILE",
             "also save as .html, .json, .md, .txt, .csv (the table) or .pdf (the figures); may repeat",
@@ -80,7 +87,7 @@ _GROUPS: dict[str, Flags] = {
         "--thresholds": {"action": "store_true", "help": "show a table of thresholds"},
         "--methods": {"action": "store_true", "help": "add a methods paragraph for a paper"},
         "--plots": _flag("DIR", "write each figure into this folder", type=Path),
-        "--plot-format": {"choices": ["png", "svg", "pdf"], "help": "of those figures (default png)"},
+        "--plot-format": {"choices": ["png", "svg", "pdf"], "help": "the format of those figures (default png)"},
     },
 }
 _EVERY = {name for flags in _GROUPS.values() for name in flags}
@@ -116,7 +123,10 @@ COMMANDS: dict[str, tuple[str, Flags, set[str]]] = {
         "Fit a map that corrects a model's probabilities, and save it with -o fix.json. Or --apply a saved one.",
         _FILES
         | {
-            "--method": {"choices": ["logistic", "temperature", "isotonic"], "help": "of the map (default logistic)"},
+            "--method": {
+                "choices": ["logistic", "temperature", "isotonic"],
+                "help": "the kind of map (default logistic)",
+            },
             "--apply": _flag("MAP", "correct the scores in the files with this saved map, and write CSV", type=Path),
         },
         _SHOWING
@@ -129,7 +139,7 @@ COMMANDS: dict[str, tuple[str, Flags, set[str]]] = {
         _SHOWING | {*_flags_of(COUNT_OPTIONS), *_COST_FLAGS, "--require"} - {"--positive", "--classes"},
     ),
     "summarize": (
-        "Save a summary of some predictions, to report on later together with others.",
+        "Save a summary of one shard of predictions. calipers report merges any number of them.",
         _FILES | {"-o --output": _flag("FILE", "where to save it, such as shard.calipers", type=Path, required=True)},
         _EVERY - set(_GROUPS["output"]) - {*_ROW_PASS_FLAGS, "--require", "--margin"},
     ),
@@ -150,11 +160,41 @@ COMMANDS: dict[str, tuple[str, Flags, set[str]]] = {
     ),
 }
 
+#: Shown under each command's purpose, ahead of its many flags.
+EXAMPLES = {
+    "report": [
+        "preds.csv --truth label --proba p  # a classifier",
+        "sales.csv --truth sold --pred forecast  # a regression",
+        "preds.csv --cost-fn 10 --cost-fp 1  # choose a threshold",
+        "preds.csv --features auto --worst 10  # where it fails",
+        "preds.csv --require 'roc_auc>=0.7'  # may it ship?",
+        "preds.csv -o report.html  # a page with figures",
+    ],
+    "compare": [
+        "preds.csv --proba old --proba new  # a column for each model",
+        "old.csv new.csv --id id  # a file for each model",
+        "old.csv new.csv --margin roc_auc=0.01  # a gate",
+    ],
+    "calibrate": ["preds.csv -o fix.json", "new.csv --apply fix.json --id id -o corrected.csv"],
+    "counts": ["--tp 40 --fp 25 --fn 10 --tn 925"],
+    "summarize": ["preds.csv -o monday.calipers"],
+    "explain": ["roc_auc", "miscalibrated"],
+    "demo": ["diabetes  # a regression", "--compare -o demo.html  # two models, and the page"],
+}
+
+
+class _Formatter(HelpFormatter):
+    """Wraps each line of a description by itself, so that examples keep theirs."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return "\n".join(line if line.startswith(" ") else textwrap.fill(line, width) for line in text.split("\n"))
+
+
 _STATUSES = "Exit status: 0 done or passed, 1 a gate failed, 2 bad input or usage, 3 a gate is inconclusive."
 _parser = partial(
     ArgumentParser,
     epilog=_STATUSES,
-    formatter_class=partial(HelpFormatter, max_help_position=26),
+    formatter_class=partial(_Formatter, max_help_position=26),
     argument_default=SUPPRESS,
     allow_abbrev=False,
 )
@@ -162,7 +202,12 @@ _parser = partial(
 
 def overview() -> ArgumentParser:
     """Answers all but a command: help, the version, or an error."""
-    about = "Evaluate machine-learning models from their predictions. Start with: calipers report predictions.csv"
+    about = (
+        "Evaluate machine-learning models from their predictions.\n\n"
+        "  calipers demo                # a first report, and where the tutorial is\n"
+        "  calipers report preds.csv    # yours: a row for each example\n"
+        "  calipers report --help       # a command's examples and flags"
+    )
     parser = _parser("calipers", description=about)
     parser.add_argument("--version", action="version", version=f"calipers {calipers.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -174,7 +219,8 @@ def overview() -> ArgumentParser:
 def parser_of(command: str) -> ArgumentParser:
     purpose, own, shared = COMMANDS[command]
     usage = f"%(prog)s {'FILE... ' * ('files' in own)}[options]" if len(shared) > 20 else None
-    parser = _parser(f"calipers {command}", usage, purpose)
+    examples = "".join(f"\n  calipers {command} {example}" for example in EXAMPLES[command])
+    parser = _parser(f"calipers {command}", usage, f"{purpose}\n\nexamples:{examples}")
     parser.register("action", None, _Once)
     for names, settings in own.items():
         parser.add_argument(*names.split(), **settings)

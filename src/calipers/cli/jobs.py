@@ -152,9 +152,12 @@ def demo(flags: Flags) -> int:
     if flags["example"] not in _DEMOS:
         raise InputError(f"There is no example {quoted(flags['example'])}. Choose from {listed(_DEMOS)}.")
     old, new, role, more = _DEMOS[flags["example"]]
-    path = Path(__file__).parent.parent / "demo" / f"{flags['example']}.csv"
+    package = Path(__file__).parent.parent
+    path = package / "demo" / f"{flags['example']}.csv"
     say(f"Out-of-fold predictions on public data, from {path}")
-    say("docs/tutorial.md explains each number. Add --compare for two models, or -o demo.html for the page.")
+    manual = package / "docs" if (package / "docs").is_dir() else package.parent.parent / "docs"  # a wheel, or a clone
+    say(f"The tutorial explains each number: {manual / 'tutorial.md'}")
+    say("Try --compare for two models, and -o demo.html for a page with figures.\n")
     if "compare" in flags:
         return compare({**flags, **more, "files": [str(path)], role: {name.rstrip("_*"): name for name in (old, new)}})
     return report({**flags, **more, "files": [str(path)], role: [new]})

@@ -31,7 +31,7 @@ class PredictionArguments(TypedDict, total=False):
             brief="probabilities: one column, a,b,c or a pattern such as 'prob_*'",
         ),
     ]
-    logits: Annotated[ColumnLike | None, Prediction("Logits, shaped as `proba`.", brief="logits")]
+    logits: Annotated[ColumnLike | None, Prediction("Logits, shaped as `proba`.", brief="logits, shaped as proba")]
     score: Annotated[ColumnLike | None, Prediction("Any numbers where higher means more likely, shaped as `proba`.")]
     confidence: Annotated[ColumnLike | None, Prediction("The probability of each label in `pred`.", "COL")]
     values: Annotated[

@@ -12,7 +12,7 @@ from calipers.inputs.arguments import Location as Location
 
 
 class ReadingArguments(TypedDict, total=False):
-    encoding: Annotated[str | None, Argument("Of text files, such as cp1252 (default UTF-8).", "NAME")]
+    encoding: Annotated[str | None, Argument("The encoding of text files, such as cp1252 (default UTF-8).", "NAME")]
     decimal: Annotated[
         Literal[".", ","] | None, Argument("A file's decimal mark, where no number shows which it is.", "MARK")
     ]
@@ -22,7 +22,7 @@ class ReadingArguments(TypedDict, total=False):
     ]
     skip: Annotated[int | None, Argument("How many lines to leave out at the top of a file.", "N", from_text=int)]
     separator: Annotated[
-        str | None, Argument("Between a file's cells, such as ' ' (default: comma, semicolon, tab or pipe).", "CHAR")
+        str | None, Argument("What separates cells, such as ' ' (default: comma, semicolon, tab or pipe).", "CHAR")
     ]
     where: Annotated[
         str | Sequence[str] | Mapping[str, object] | None,
