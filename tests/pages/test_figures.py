@@ -29,11 +29,11 @@ from searches import neighbours_search
 from sklearn import metrics
 
 import calipers as cp
-from calipers.render.names import shortened_apart
 from calipers.render.plots import save_plots
 from calipers.render.plots.kinds import KINDS, chart_of, gallery
 from calipers.render.plots.painter import Painter
 from calipers.render.plots.scales import Scale
+from calipers.results.names import shortened_apart
 
 
 def drawn(result, kind, **options):

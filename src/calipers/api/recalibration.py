@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from calipers.advice.recalibration import is_worthwhile, recalibration_verdict
-from calipers.api.results import Comparison, Shown
+from calipers.api.results import Comparison
+from calipers.api.shown import Shown
 from calipers.blocks import Array
 from calipers.inputs.arguments import ArrayLike
 from calipers.inputs.new_scores import new_scores

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from calipers.api.evaluation import evaluate_counts
 from calipers.api.pipeline import make_report, run_comparison, run_report
-from calipers.api.results import Comparison, Report, ending_of, write
+from calipers.api.results import Comparison, Report
 from calipers.api.saved import is_saved_report, load
+from calipers.api.shown import ending_of, write
 from calipers.api.sources import (
     Models,
     column_names_of,

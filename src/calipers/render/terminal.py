@@ -7,9 +7,9 @@ from itertools import pairwise
 from calipers.errors import printable
 from calipers.render.document import Document, Element, EntryTable, Item, Notes, Text, Verbatim, Words, spans
 from calipers.render.grid import Grid
-from calipers.render.names import shortened_apart
 from calipers.render.wording import Wording
 from calipers.results.estimates import OUTCOMES
+from calipers.results.names import shortened_apart
 
 _STYLES = {
     "verdict": "1",

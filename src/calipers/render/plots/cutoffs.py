@@ -8,7 +8,6 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.formulas import METRICS, find
 from calipers.render.cells import amount
-from calipers.render.names import shortened_apart
 from calipers.render.plots.bands import about_bands, bands
 from calipers.render.plots.chart import (
     ALERT,
@@ -27,6 +26,7 @@ from calipers.render.plots.models import RARE, PlottedModels, choose
 from calipers.render.plots.scales import Scale, round_ticks, shares, spanning, unit
 from calipers.results.cutoffs import decimal_text, neighbours, own_row, positive_share, row_threshold, threshold_text
 from calipers.results.digits import brief, percent
+from calipers.results.names import shortened_apart
 from calipers.results.plain import Columns
 from calipers.results.report import ReportData
 

@@ -9,13 +9,13 @@ from calipers.errors import listed
 from calipers.formulas import Description
 from calipers.render.cells import key_metrics, level_text
 from calipers.render.document import Comparison
-from calipers.render.names import shortened_apart
 from calipers.render.plots.chart import ALERT, MAIN, Chart, Dots, Mark, Whiskers, upright_line
 from calipers.render.plots.models import PlottedModel, PlottedModels, choose, short_names
 from calipers.render.plots.scales import categories, spanning
 from calipers.render.worst import of_all, slice_metrics, weak_slices, worst_changes, worst_slices
 from calipers.results.digits import Ranged, value_text, with_interval
 from calipers.results.estimates import Difference, Estimate
+from calipers.results.names import shortened_apart
 
 _NO_VALUE = Estimate(np.nan)
 _SPOKEN_ROWS = 8

@@ -6,9 +6,9 @@ from typing import Any
 
 from calipers.errors import InputError, listed, quoted
 from calipers.render.document import Comparison, Result
-from calipers.render.names import shortened, shortened_apart
 from calipers.render.plots.chart import MAIN, SERIES
 from calipers.results.digits import value_text
+from calipers.results.names import shortened, shortened_apart
 from calipers.results.report import ReportData
 
 #: Below this share of the rows, a class is squeezed into a corner of linear axes.

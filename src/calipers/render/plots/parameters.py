@@ -4,11 +4,11 @@ import numpy as np
 
 from calipers.render.cells import level_text
 from calipers.render.document import Comparison
-from calipers.render.names import shortened
 from calipers.render.plots.chart import MAIN, Chart, Dots, Line, Mark, Whiskers
 from calipers.render.plots.models import PlottedModels, choose
 from calipers.render.plots.scales import categories, short, spanning
 from calipers.results.digits import with_interval
+from calipers.results.names import shortened
 
 #: More distinct numbers than this, as a random search has, go on an axis and are not named one by one.
 _MOST_NAMED = 10

@@ -7,7 +7,6 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.render.cells import level_text
-from calipers.render.names import shortened_apart
 from calipers.render.plots.bands import about_bands, bands
 from calipers.render.plots.chart import SERIES, Chart, Dots, Line, Mark, Whiskers, bent, diagonal, level_line
 from calipers.render.plots.models import RARE, PlottedModels
@@ -15,6 +14,7 @@ from calipers.render.plots.scales import shares, unit
 from calipers.results.cutoffs import positive_share, threshold_text
 from calipers.results.digits import brief, percent, value_text, with_interval
 from calipers.results.estimates import Estimate
+from calipers.results.names import shortened_apart
 from calipers.results.report import ReportData
 
 _WORST_CLASSES = 4

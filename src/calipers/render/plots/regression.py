@@ -8,12 +8,12 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.errors import InputError
-from calipers.render.names import shortened_apart
 from calipers.render.plots.chart import ALERT, MAIN, Chart, Dots, Mark, Shapes, boxes, diagonal, level_line
 from calipers.render.plots.models import PlottedModel, PlottedModels, choose
 from calipers.render.plots.scales import Scale, spanning
 from calipers.render.worst import worst_targets
 from calipers.results.digits import brief
+from calipers.results.names import shortened_apart
 from calipers.results.plain import Columns
 
 _SHADES = 7

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calipers.blocks import Array
-from calipers.render.names import shortened_apart
 from calipers.results.digits import brief, fixed
+from calipers.results.names import shortened_apart
 
 Tick = tuple[float, str]
 

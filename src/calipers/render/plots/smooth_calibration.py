@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from calipers.render.names import shortened_apart
 from calipers.render.plots.bands import about_bands, bands
 from calipers.render.plots.chart import Chart, Line, Mark, Note, Shapes, boxes, diagonal
 from calipers.render.plots.models import PlottedModel, PlottedModels
 from calipers.render.plots.scales import Scale, round_ticks
 from calipers.results.digits import brief, fixed, with_interval
+from calipers.results.names import shortened_apart
 
 #: The room under the curve for the two histograms, as a share of the range of risks.
 _STRIP = 0.24
