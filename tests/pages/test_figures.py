@@ -174,6 +174,33 @@ def test_exact_zeros_and_ones_are_drawn_on_their_own_side_of_the_threshold(share
         assert heights[middles >= at].sum() == pytest.approx(np.mean(chances[own] >= threshold), abs=0.01)
 
 
+@pytest.mark.parametrize(("digits", "weighted"), [(12, False), (3, False), (4, True)])
+def test_the_stored_thresholds_hold_the_cheapest_of_all_however_many_rows(digits, weighted):
+    rng = np.random.default_rng(digits)
+    truth, weights = rng.random(150_000) < 0.4, rng.gamma(2, size=150_000) ** weighted
+    scores = (rng.normal(size=len(truth)) + truth).round(digits)
+    table = cp.evaluate(truth, score=scores, weight=weights if weighted else None).curves["thresholds"]
+    run = np.unique(-scores, return_inverse=True)[1]
+    tp, fp = (np.append(0, np.bincount(run, weights * own).cumsum()) for own in (truth, ~truth))
+    assert table["hull"].all() and len(table["hull"]) < 600
+    for miss in np.geomspace(0.02, 50, 200):
+        assert (miss * table["fn"] + table["fp"]).min() == pytest.approx((miss * (tp[-1] - tp) + fp).min(), rel=1e-10)
+
+
+def test_text_does_not_pay_for_the_curves():
+    truth, chances = zero_rows()
+    report, both = cp.evaluate(truth, proba=chances), cp.compare(truth, proba={"a": chances, "b": chances**2})
+    assert str(report) and str(both)
+    assert [each.curves._made for each in (report, *both.models.values())] == [{}] * 3
+
+
+def test_the_stored_thresholds_hold_the_first_to_reach_a_round_recall():
+    rng = np.random.default_rng(0)
+    truth = np.arange(6000) < 2000
+    table = cp.evaluate(truth, score=rng.normal(size=len(truth)) + truth).curves["thresholds"]
+    assert {1600, 1700, 1800, 1900, 1980} <= set(table["tp"].tolist())
+
+
 def test_each_of_many_labels_has_its_own_guessing_level():
     rng = np.random.default_rng(0)
     truth = rng.random((1000, 9)) < np.geomspace(0.5, 0.02, 9)

@@ -245,8 +245,8 @@ def test_typed_costs_find_the_cheapest_of_all_thresholds_or_say_how_near_they_ar
         assert page.locator("#answer").text_content() == "This is the cheapest of all thresholds."
     rng = np.random.default_rng(0)
     truth = rng.random(40_000) < 0.5
-    scores = rng.normal(size=len(truth)) + truth
-    page = visit(cp.evaluate(truth, score=scores).to_html())
+    scores, amounts = rng.normal(size=len(truth)) + truth, np.ones(len(truth))
+    page = visit(cp.evaluate(truth, score=scores, costs={"fn": amounts, "fp": 1}).to_html())
     page.get_by_label("A miss costs").fill("3")
     saving = float(re.search(r"on this page.* up to ([\d.]+)% less", page.locator("#answer").text_content())[1])
     found = 3 * counts(page)["fn"] + counts(page)["fp"]

@@ -27,10 +27,11 @@ points         For regression: `target`, `truth`, `pred`, largest error first. A
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import BLOCK, Array, map_threads
 from calipers.formulas.counts import Counts, fpr, precision, recall
 from calipers.inference.intervals import IntervalSettings, wilson
 from calipers.inference.thresholds import above_all, neighbouring_scores, threshold_table, values_of
@@ -40,6 +41,7 @@ from calipers.results.plain import Columns, whole_if_possible
 from calipers.sorting import run_starts
 from calipers.summaries.calibration import Calibration
 from calipers.summaries.confusion import SQUARE, WEIGHT
+from calipers.summaries.isotonic import pooled_starts
 from calipers.summaries.losses import logit, sigmoid
 from calipers.summaries.ranking.bins import ScoreBins, cut_at
 from calipers.summaries.ranking.scores import Ranking, in_dtype
@@ -48,11 +50,11 @@ from calipers.summaries.residual_histogram import MOST_POINTS, ResidualHistogram
 MOST_THRESHOLDS = 1000
 MOST_CLASS_CURVES = 12
 MOST_EXTREMES = 100
-_HULL_ROUNDS, _FEW_CORNERS = 30, 80
 _HISTOGRAM_BINS = 40
 _VALUE_BINS = 40
 _RELIABILITY_BINS = 10
 _ROUND_PROBABILITIES = np.concatenate([np.arange(1, 10) / 1000, np.arange(1, 100) / 100])
+_ROUND_RECALLS = np.array([50, 60, 70, 75, 80, 85, 90, 95, 98, 99]) / 100
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 101), np.geomspace(1e-5, 0.01, 25)]))
 RISKS: dict[str | None, Array] = {"proba": _GRID[1:-1], "logits": logit(_GRID[1:-1])}
 
@@ -66,8 +68,8 @@ def score_curves(
     hull = complete
     if not complete:
         chosen[0] = marks[_spread_along(bins, 150)]
-        if (corners := _hull(bins)) is not None:
-            chosen.append(marks[corners])
+        if len(corners := _hull(ranking, bins)) <= MOST_THRESHOLDS:
+            chosen.append(ranking.scores(corners))
             hull = not ranking.dropped_bits
         if spec.probabilistic:
             chosen.append(
@@ -109,25 +111,33 @@ def _spread_along(bins: ScoreBins, points: int) -> Array:
 
 @cache
 def _spread_shares(points: int) -> Array:
-    return np.concatenate([np.linspace(0, 1, points), np.geomspace(1e-7, 1, points // 2)])
+    return np.concatenate([np.linspace(0, 1, points), np.geomspace(1e-7, 1, points // 2), _ROUND_RECALLS - 1e-12])
 
 
-def _hull(bins: ScoreBins) -> Array | None:
-    """A few bins that include every corner of the ROC curve's convex hull; None if some may lie inside a bin.
+def _hull(ranking: Ranking, bins: ScoreBins) -> Array:
+    """The entries at the corners of the ROC curve's convex hull, where the blocks of an isotonic fit begin.
 
-    Whatever the two errors cost, the cheapest threshold is such a corner (Provost and Fawcett 2001). A point on or
-    under the line between its neighbours is none, so each round drops all of those.
+    Whatever the two errors cost, the cheapest threshold is such a corner (Provost and Fawcett 2001).
     """
-    if (bins.rows.all(axis=0) & (bins.low < bins.high)).any():
-        return None
-    (fp, tp), kept = bins.above, np.arange(len(bins.low))
-    for _ in range(_HULL_ROUNDS):
-        across, up = np.diff(fp[kept], append=0), np.diff(tp[kept], append=0)
-        convex = np.append(True, across[:-1] * up[1:] > up[:-1] * across[1:])
-        kept = kept[convex]
-        if len(kept) <= _FEW_CORNERS or convex.all():
-            break
-    return kept if len(kept) <= MOST_THRESHOLDS // 2 else None
+    keys = ranking.keys
+
+    def pooled(starts: Array, positives: Array, weights: Array) -> tuple[Array, Array, Array]:
+        kept = pooled_starts(positives, weights)
+        return starts[kept], np.add.reduceat(positives, kept), np.add.reduceat(weights, kept)
+
+    def of_block(block: slice) -> tuple[Array, Array, Array]:
+        labels, weights, scores = ranking.labels(block), ranking.weights(block), keys[block] >> 1
+        # A corner has a positive just above it and a negative just below, either of which may be part of a tie.
+        tied = np.concatenate([[False], scores[1:] == scores[:-1], [False]])
+        corner = ~tied[1:-1] & (labels[1:] | tied[2:]) & (~labels[:-1] | tied[:-2])
+        starts = np.append(True, corner).nonzero()[0]
+        return pooled(starts + block.start, np.add.reduceat(weights * labels, starts), np.add.reduceat(weights, starts))
+
+    if not (bins.rows.all(axis=0) & (bins.low < bins.high)).any():  # no corner can lie inside a bin
+        return pooled(bins.starts, bins.weight[1], bins.weight.sum(axis=0))[0]
+    edges = np.unique(np.append(keys.searchsorted(keys[::BLOCK] >> 1 << 1), len(keys))).tolist()
+    parts = map_threads(of_block, [slice(*ends) for ends in pairwise(edges)], len(keys))
+    return pooled(*map(np.concatenate, zip(*parts, strict=True)))[0]
 
 
 def _histogram_edges(bins: ScoreBins, spec: Spec) -> Array:

@@ -8,13 +8,15 @@ from calipers.results.report import ReportData
 
 def of_report(report: ReportData, detail: Detail) -> Section:
     # The explorer shows the scores, and the confusion matrix too unless the labels were given apart from them.
-    explored = ["scores", *["confusion"] * (report.threshold is not None)] if has_both_classes(report) else []
+    explored = ["scores", *["confusion"] * (report.threshold is not None)]
+    explored *= detail == Detail.PAGE and has_both_classes(report)
     cut = of_all(PANELS, len(report.targets), "targets")
     return Section("figures", "Figures", [Figures(report, explored)], [Text(cut and f"These are {cut}, by R².")])
 
 
 def of_comparison(comparison: Comparison, detail: Detail) -> Section:
-    explored = ["scores"] * (comparison.design == "paired" and share_a_scale(comparison.models.values()))
+    drawn = detail == Detail.PAGE and comparison.design == "paired"
+    explored = ["scores"] * (drawn and share_a_scale(comparison.models.values()))
     return Section("figures", "Figures", [Figures(comparison, explored)])
 
 

@@ -12,7 +12,8 @@ from calipers.results.report import ReportData
 
 
 def of_report(report: ReportData, detail: Detail) -> Section:
-    return Section("explorer", "Threshold", [ThresholdExplorer(report)] if has_both_classes(report) else [])
+    scored = detail == Detail.PAGE and has_both_classes(report)  # text must not pay for the curves
+    return Section("explorer", "Threshold", [ThresholdExplorer(report)] * scored)
 
 
 def of_comparison(comparison: Comparison, detail: Detail) -> Section:
