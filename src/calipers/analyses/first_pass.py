@@ -1,8 +1,9 @@
 """What the summaries settle before any row is read again: thresholds, statistics and the primary metric."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from calipers.blocks import cached
@@ -10,7 +11,7 @@ from calipers.execution.accumulator import Summarised
 from calipers.execution.partition import Group
 from calipers.formulas import MetricSet
 from calipers.inference.held_rows import Held
-from calipers.inference.model_statistics import ModelStatistics
+from calipers.inference.model_statistics import Gatherer, ModelStatistics
 from calipers.inference.row_pass import Grouping, Name
 from calipers.inference.scored_rows import Scoring
 from calipers.inference.thresholds import Rule, tune
@@ -19,6 +20,11 @@ from calipers.inputs.options import Options
 
 if TYPE_CHECKING:
     from calipers.inference.folded import Scored
+
+#: So many groups are evaluated side by side. More would gain little, and hold more memory.
+_GROUPS_AT_ONCE = 64
+#: Fewer, where they have this many entries together: their bins can take several times the memory of their rows.
+_ENTRIES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +56,10 @@ class FirstPass:
                 threshold = tune((whole[model].amounts if rule.by_amount else whole[model].rankings)[0], rule)
             scorings[model] = Scoring(spec, threshold, {})
         held = None if summarised.batches is None else Held(summarised.batches, scorings)
-        models = _statistics(whole, scorings, options, held, None, whole=True)
+        models = {
+            model: ModelStatistics(whole[model], spec, options, threshold, _gatherer(held, model, None), True)
+            for model, (spec, threshold, _) in scorings.items()
+        }
         return cls(summarised, options, rules, models, *choose_primary(models.values(), options.primary), rereadable)
 
     @property
@@ -65,11 +74,26 @@ class FirstPass:
     def clustered(self) -> bool:
         return "cluster" in self.summarised.profile.extras
 
-    def statistics_within(self, grouping: Grouping[Name]) -> Callable[[Name, Group], dict[str, ModelStatistics]]:
-        """Gives the statistics of a group from its name and summaries, at the thresholds of all the rows."""
+    def statistics_within(
+        self, grouping: Grouping[Name], groups: Mapping[Name, Group]
+    ) -> Iterator[dict[str, ModelStatistics]]:
+        """Of each group in turn, at the thresholds of all the rows."""
         batches = self.summarised.batches
         held = None if batches is None else Held(batches, self.scorings, grouping)
-        return lambda name, summaries: _statistics(summaries, self.scorings, self.options, held, name)
+        independent = not (self.clustered or self.folds or self.summarised.proxied)
+        largest = max((sum(summary.entries for summary in group.values()) for group in groups.values()), default=1)
+        waiting, size = iter(groups), min(max(_ENTRIES_AT_ONCE // largest, 1), _GROUPS_AT_ONCE)
+        while names := list(islice(waiting, size)):
+            found = {
+                model: own.of_parts(
+                    [groups[name][model] for name in names],
+                    [_gatherer(held, model, name) for name in names],
+                    independent,
+                )
+                for model, own in self.models.items()
+            }
+            for at in range(len(names)):
+                yield {model: parts[at] for model, parts in found.items()}
 
     @cached
     def scorings(self) -> dict[str, Scoring]:
@@ -89,16 +113,5 @@ class FirstPass:
         ]
 
 
-def _statistics(
-    summaries: Group,
-    scorings: Mapping[str, Scoring],
-    options: Options,
-    held: Held | None,
-    group: object,
-    whole: bool = False,
-) -> dict[str, ModelStatistics]:
-    models = {}
-    for model, (spec, threshold, _) in scorings.items():
-        rows = partial(held.rows, model, group) if held else None
-        models[model] = ModelStatistics(summaries[model], spec, options, threshold, rows, whole)
-    return models
+def _gatherer(held: Held | None, model: str, group: object) -> Gatherer:
+    return partial(held.rows, model, group) if held else None

@@ -87,13 +87,14 @@ def subsets(
     Under a proxy the groups are of the labelled rows alone, unless `with_proxy` says that `grouping` can place any row.
     """
     known: Mapping[Name, Group] = (yield GroupSummaries(grouping)) if summaries is None else summaries
-    pairs, statistics = first.pairs(), first.statistics_within(grouping)
+    pairs, statistics = first.pairs(), first.statistics_within(grouping, known)
 
-    def one(name: Name, group: Group) -> Steps[Any]:
-        wanted = Estimands(first.options.level, statistics(name, group), pairs)
+    def one() -> Steps[Any]:
+        """`together` starts these in the groups' order."""
+        wanted = Estimands(first.options.level, next(statistics), pairs)
         return keep(Subset(wanted.models, (yield from estimate_variance(first, wanted, with_proxy))))
 
-    return (yield from together({name: one(name, group) for name, group in known.items()}, grouping))
+    return (yield from together({name: one() for name in known}, grouping))
 
 
 @dataclass(frozen=True, eq=False)

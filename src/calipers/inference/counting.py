@@ -1,4 +1,7 @@
-"""The stacks of tables for a confusion matrix or a multilabel table, and the variances that follow from them."""
+"""The stacks of tables for a confusion matrix or a multilabel table, and the variances that follow from them.
+
+Several sets of rows, such as slices, can be counted side by side, which takes hardly longer than one of them does.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +11,7 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.formulas import Metric
+from calipers.formulas.counts import total
 from calipers.inference.differentiated import OBSERVED, SMOOTHED, Differentiated
 from calipers.inference.intervals import IntervalSettings, tail_df
 from calipers.inference.sampling_design import SamplingDesign
@@ -16,131 +20,144 @@ from calipers.inputs.spec import Spec
 from calipers.summaries.confusion import FN, FP, ROWS, SQUARE, TN, TP, WEIGHT, Confusion, LabelCounts
 from calipers.summaries.row_block import RowBlock
 
-_DENSE_CLASSES = 32
+#: Up to this many classes, influence values are a table of all the cells, and sets can be counted side by side.
+DENSE_CLASSES = 32
+_ALL_OR_NONE = np.array([1.0, 0.0])[:, None, None]
+_AS_MATRIX = np.array([TN, FP, FN, TP])
 
 
 class Counting:
-    """The count metrics of one confusion matrix, or of one multilabel table."""
+    """The count metrics of some confusion matrices, or of one multilabel table. Arrays end in sets x classes."""
 
     def __init__(
         self,
-        counts: Confusion | LabelCounts,
+        counts: Sequence[Confusion | LabelCounts],
         spec: Spec,
         level: float,
-        sample: RowBlock | None,
+        sample: RowBlock | None = None,
         design: SamplingDesign | None = None,
     ) -> None:
+        """Several sets take no `sample` or `design`, and at most `DENSE_CLASSES`."""
         self.counts, self.spec, self.sample, self.design = counts, spec, sample, design
-        margins = counts.margins
-        self.observed = margins[WEIGHT]
-        self.classes = margins.shape[2]
-        #: 3 x (positives, negatives) x classes
-        sides = margins[:, (TP, FP)] + margins[:, (FN, TN)]
-        self.positives, self.negatives = sides[WEIGHT]
-        self.sides = sides
-        # A pseudo-row weighs what its class's rows do, which under stratified sampling is not what others do.
-        whole = sides[:, :, sides[ROWS].sum(axis=0).argmax()].sum(axis=1)  # of the label that was measured most
+        margins = counts[0].margins[:, :, None] if len(counts) == 1 else np.stack([c.margins for c in counts], axis=2)
+        self.observed, self.squares = margins[WEIGHT], margins[SQUARE]
+        self.classes = margins.shape[-1]
+        #: 3 x (positives, negatives) x sets x classes
+        self.sides = sides = margins[:, :FN] + margins[:, FN:]
+        self.positives, self.negatives = sides[WEIGHT, 0], sides[WEIGHT, 1]
+        measured_most = 0 if spec.single_label else sides[ROWS].sum(axis=0).argmax()
+        whole = sides[:, 0, :, measured_most] + sides[:, 1, :, measured_most]
         overall = whole[SQUARE] / whole[WEIGHT]
-        self.rows = float(whole[WEIGHT] / overall)  #: the effective number
-        #: The one weight that all rows have, if they do.
-        self.unit = float(overall) if math.isclose(self.rows, whole[ROWS], rel_tol=1e-12) and not design else None
-        self.row_weights = np.where(sides[ROWS] > 0, sides[SQUARE] / sides[WEIGHT], overall)
+        self.rows = whole[WEIGHT] / overall  #: each set's effective number
+        #: The one weight that all of a set's rows have, if they do.
+        self.units = [
+            unit if math.isclose(effective, rows, rel_tol=1e-12) and spec.single_label and not design else None
+            for unit, effective, rows in zip(overall.tolist(), self.rows.tolist(), whole[ROWS].tolist(), strict=True)
+        ]
+        # A pseudo-row weighs what its class's rows do, which under stratified sampling is not what others do.
+        self.row_weights = np.where(sides[ROWS] > 0, sides[SQUARE] / sides[WEIGHT], overall[:, None])
+        self.cell_weights = np.concatenate([self.row_weights] * 2)
         self.pseudo = IntervalSettings(level).quantile() ** 2 / 4
 
-    def _constant(self, flagged: Array) -> Array:
-        """The margins when every row gets the flagged labels: 4 x stack x classes, from stack x classes."""
-        tp, fp = self.positives * flagged, self.negatives * flagged
-        return np.array([tp, fp, self.positives - tp, self.negatives - fp])
-
     def _stack(self, added: Array, flagged: Array) -> Array:
-        return np.concatenate(
-            [self.observed[:, None], (self.observed + added)[:, None], self._constant(flagged)], axis=1
-        )
+        """The margins as observed, with pseudo-rows, and when every row gets each of the flagged sets of labels."""
+        tables, sides = np.empty((4, 2 + len(flagged), *added.shape[1:])), self.sides[WEIGHT, :, None]
+        tables[:, OBSERVED], tables[:, SMOOTHED] = self.observed, self.observed + added
+        tables[:FN, 2:] = called = sides * flagged
+        tables[FN:, 2:] = sides - called
+        return tables
 
     def _cell_squares(self, added: Array) -> Array:
-        """Each margin's summed squared weights: 4 x (observed, smoothed) x classes."""
-        squares = self.counts.margins[SQUARE]
-        return np.stack([squares, squares + added * self.row_weights[[0, 1, 0, 1]]], axis=1)
+        """Each margin's summed squared weights: 4 x (observed, smoothed) x all the sets' classes."""
+        return np.concatenate([self.squares, self.squares + added * self.cell_weights], axis=1).reshape(4, 2, -1)
 
     def of_each_class(self, metrics: Sequence[Metric]) -> Differentiated:
-        added = self.pseudo * self.row_weights[[0, 1, 0, 1]]
-        found = Differentiated(metrics, self._stack(added, np.array([[True], [False]])), self.rows)
+        added = self.pseudo * self.cell_weights
+        found = Differentiated(metrics, self._stack(added, _ALL_OR_NONE), self.rows.repeat(self.classes))
         if self.design:
             found.allow_for(self.design)
         found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=1)
         return found
 
-    def of_positive_class(self, each: Differentiated) -> dict[str, Statistic]:
-        gradients = each.gradients[..., 1]
-        influences = [partial(look_up, table) for table in gradients[:, [TN, FP, FN, TP], OBSERVED]]
-        return each.statistics(1, influences, self._evidence(each.gradients[..., 1:], slice(1, 2)), self.unit)
+    def of_positive_class(self, each: Differentiated) -> list[dict[str, Statistic]]:
+        gradients = each.gradients[..., 1::2]
+        tables = gradients[:, :, OBSERVED].transpose(2, 0, 1).take(_AS_MATRIX, -1)
+        influences = [[partial(look_up, table) for table in own] for own in tables]
+        evidence = self._evidence(gradients[..., None], slice(1, 2))
+        return each.statistics(slice(1, None, 2), influences, evidence, self.units)
 
-    def _evidence(self, gradients: Array, classes: slice = slice(None)) -> Array:
-        """For each metric's paired test, its variance floor and its degrees of freedom.
+    def _evidence(self, gradients: Array, classes: slice = slice(None)) -> tuple[Array, Array]:
+        """For each metric's paired test in each set, its variance floor and its degrees of freedom.
 
         Both follow from what changing one row's prediction does. Where a rare class's rows do the most, the test
         rests on those few, however many others there are.
         """
-        flips = (gradients[:, (TP, FP), SMOOTHED] - gradients[:, (FN, TN), SMOOTHED]) ** 2
-        variance_floors = flips * self.row_weights[:, classes] ** 2
-        parts = flips * self.sides[SQUARE][:, classes]
-        rows = parts.sum(axis=(1, 2)) ** 2 / (parts * variance_floors).sum(axis=(1, 2))
-        return np.array([variance_floors.max(axis=(1, 2)), np.fmin(np.fmax(rows, 2), self.rows) - 1])
+        flips = (gradients[:, :FN, SMOOTHED] - gradients[:, FN:, SMOOTHED]) ** 2
+        variance_floors = flips * self.row_weights[..., classes] ** 2
+        parts = flips * self.sides[SQUARE, ..., classes]
+        rows = np.add.reduce(parts, (1, 3)) ** 2 / np.add.reduce(parts * variance_floors, (1, 3))
+        return np.maximum.reduce(variance_floors, (1, 3)), np.fmin(np.fmax(rows, 2), self.rows) - 1
 
-    def of_all_classes(self, metrics: Sequence[Metric]) -> dict[str, Statistic]:
-        supported = self.positives > 0
-        declared = self.spec.declared & (self.positives + self.negatives > 0)  # but for a label that was never measured
-        occurs = supported | (self.observed[FP] > 0) | declared
-        if isinstance(self.counts, Confusion):
+    def of_all_classes(self, metrics: Sequence[Metric]) -> list[dict[str, Statistic]]:
+        supported = known = self.positives > 0
+        if self.spec.declared:
+            known = self.positives + self.negatives > 0  # all but a label that was never measured
+        occurs = known | (self.observed[FP] > 0)
+        if self.spec.single_label:
             # Pseudo-rows for each class that has examples: as many right as wrong, the wrong ones spread evenly.
             rivals = occurs | (self.classes == 2)
-            right = supported * self.row_weights[0] * (2 * self.pseudo / max(supported.sum(), 2))
-            wrong = rivals * (right.sum() - right) / max(rivals.sum() - 1, 1)
-            added = np.array([right, wrong, right, 2 * (right.sum() - right) - wrong])
-            flagged = np.arange(self.classes) == (-self.positives).argsort(kind="stable")[:2, None]
+            rival_count = np.maximum(total(rivals) - 1, 1)
+            right = supported * self.row_weights[0] * (2 * self.pseudo / np.maximum(total(supported), 2))
+            others = total(right) - right
+            wrong = rivals * others / rival_count
+            added = np.array([right, wrong, right, 2 * others - wrong])
+            flagged = np.arange(self.classes) == (-self.positives).argsort(kind="stable").T[:2, :, None]
         else:
-            added = self.pseudo * min(1, 2 / self.classes) * self.row_weights[[0, 1, 0, 1]]
+            added = self.pseudo * min(1, 2 / self.classes) * self.cell_weights
             added[[TP, FN]] *= supported | (not supported.any())
-            flagged = constant_label_sets(self.positives, self.negatives)
-        masks = np.array([occurs, occurs, *[supported | declared] * len(flagged)]), supported
+            flagged = constant_label_sets(self.positives[0], self.negatives[0])[:, None]
+        masks = np.array([occurs, occurs, *[known] * len(flagged)]), supported
         found = Differentiated(metrics, self._stack(added, flagged), self.rows, masks)
         if self.design:
             found.allow_for(self.design)
         if self.classes > 2 or not self.spec.single_label:
             found.allow_for_small_classes(self.counts, added, occurs, self.spec.declared)
-        if isinstance(self.counts, Confusion):
-            influences = self._single_label_variances(found, self.counts, right, rivals)
+        gradients = found.gradients.reshape(len(metrics), 4, 2, *supported.shape)
+        if self.spec.single_label:
+            influences = self._single_label_variances(found, gradients, right, rivals, rival_count)
         else:
-            influences = self._multilabel_variances(found, added)
-        return found.statistics(
-            0, influences, self._evidence(found.gradients), self.unit if self.spec.single_label else None
-        )
+            influences = [self._multilabel_variances(found, added)]
+        return found.statistics(slice(None), influences, self._evidence(gradients), self.units)
 
     def _single_label_variances(
-        self, found: Differentiated, cells: Confusion, right: Array, rivals: Array
-    ) -> list[Influence]:
+        self, found: Differentiated, gradients: Array, right: Array, rivals: Array, rival_count: Array
+    ) -> list[list[Influence]]:
         # A row is a true negative of every class, but for its own class and the one that was predicted.
-        gradients = found.gradients
-        base = gradients[:, TN].sum(axis=2, keepdims=True)
-        hit, missed = (gradients[:, cell] - gradients[:, TN] + base for cell in (TP, FN))
-        taken = gradients[:, FP] - gradients[:, TN]
-        step = max(1, (1 << 16) // len(found.metrics))
-        for start in range(0, len(cells.truth), step):
-            truth, pred = cells.truth[start : start + step], cells.pred[start : start + step]
-            influences = _cell_influences(hit, missed, taken, truth, pred)
-            found.variances[:, :, 0] += np.einsum(
-                "msc,msc,c->ms", influences, influences, cells.mass[SQUARE, start : start + step]
-            )
+        changes = gradients[:, :TN] - gradients[:, TN:]
+        base = total(gradients[:, TN])
+        hit, missed, taken = changes[:, TP] + base, changes[:, FN] + base, changes[:, FP]
+        matrices = [counts for counts in self.counts if isinstance(counts, Confusion)]
+        influences: list[list[Influence]]
+        if self.classes <= DENSE_CLASSES:
+            tables = (missed[..., None] + taken[..., None, :]).reshape(*hit.shape[:-1], -1)
+            tables[..., :: self.classes + 1] = hit
+            squares = np.zeros(tables.shape[2:])
+            for own, cells in zip(squares, matrices, strict=True):
+                own[cells.truth * self.classes + cells.pred] = cells.mass[SQUARE]
+            found.variances = np.vecdot(tables * squares, tables)
+            influences = [[partial(look_up, table) for table in own] for own in tables[:, OBSERVED].swapaxes(0, 1)]
+        else:
+            (cells,), step = matrices, max(1, (1 << 16) // len(found.metrics))
+            for at in (slice(start, start + step) for start in range(0, len(cells.truth), step)):
+                values = _cell_influences(hit, missed, taken, cells.truth[at], cells.pred[at])
+                found.variances += np.einsum("mtsc,mtsc,c->mts", values, values, cells.mass[SQUARE, at])
+            observed = (part[:, OBSERVED, 0] for part in (hit, missed, taken))
+            influences = [[partial(_sparse_influence, *parts) for parts in zip(*observed, strict=True)]]
         own, others = missed[:, SMOOTHED], taken[:, SMOOTHED] * rivals
-        rival_count = max(rivals.sum() - 1, 1)
-        mean, mean_square = ((x.sum(axis=1, keepdims=True) - x) / rival_count for x in (others, others**2))
+        mean, mean_square = ((total(x) - x) / rival_count for x in (others, others**2))
         pseudo = hit[:, SMOOTHED] ** 2 + own**2 + 2 * own * mean + mean_square
-        found.variances[:, SMOOTHED, 0] += np.einsum("mk,k->m", pseudo, right * self.row_weights[0])
-        hit, missed, taken = (part[:, OBSERVED] for part in (hit, missed, taken))
-        if self.classes <= _DENSE_CLASSES:
-            tables = _cell_influences(hit, missed, taken, *np.divmod(np.arange(self.classes**2), self.classes))
-            return [partial(look_up, table) for table in tables]
-        return [partial(_sparse_influence, *parts) for parts in zip(hit, missed, taken, strict=True)]
+        found.variances[:, SMOOTHED] += np.vecdot(pseudo, right * self.row_weights[0])
+        return influences
 
     def _multilabel_variances(self, found: Differentiated, added: Array) -> list[Influence]:
         found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=(1, 3))[:, :, None]

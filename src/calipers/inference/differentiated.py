@@ -23,21 +23,30 @@ from calipers.results.classes import EstimateColumn
 from calipers.summaries.confusion import TN, Confusion, LabelCounts
 
 OBSERVED, SMOOTHED = 0, 1
+_DOWN_AND_UP = np.array([-1.0, 1.0])[:, None, None]
 
 
 class Differentiated:
-    """Some metrics on a stack of tables. Results are metrics x classes, or metrics x 1 for metrics of all classes."""
+    """Some metrics on a stack of tables, for one or more sets of rows.
 
-    def __init__(self, metrics: Sequence[Metric], tables: Array, rows: float, masks: Sequence[Array] = ()) -> None:
-        """`tables` is 4 x stack x classes. `masks` are a `Table`'s, and make the metrics ones of all classes."""
+    Results are metrics x columns. A column is a set's class or, for metrics of all classes, a set.
+    """
+
+    def __init__(self, metrics: Sequence[Metric], tables: Array, rows: Array, masks: Sequence[Array] = ()) -> None:
+        """`tables` is 4 x stack x sets x classes, and `rows` has each column's effective number.
+
+        `masks` are a `Table`'s, and make the metrics ones of all classes.
+        """
         self.metrics, self.rows = metrics, rows
         traced: list[Any] = [Traced(table, slot=slot) for slot, table in enumerate(tables)]
         counts = Table(*traced, *masks) if masks else Counts(*traced)
         self.ratios = [metric.compute(counts) for metric in metrics]
-        tops, bottoms = np.empty((2, len(metrics), tables.shape[1], 1 if masks else tables.shape[2]))
+        stack, sets, classes = tables.shape[1:]
+        tops, bottoms = np.empty((2, len(metrics), stack, sets, 1 if masks else classes))
         for index, ratio in enumerate(self.ratios):
             tops[index], bottoms[index] = value_of(ratio.top), value_of(ratio.bottom)
-        divisors = bottoms + (bottoms == 0)
+        empty = bottoms == 0
+        divisors = bottoms + empty
         inverse, values = 1 / divisors, tops / divisors
         lowering = -values * inverse
         gradients = np.zeros((len(metrics), *tables.shape))
@@ -45,39 +54,39 @@ class Differentiated:
             for side, scale in ((ratio.top, inverse), (ratio.bottom, lowering)):
                 if isinstance(side, Traced):
                     side.add_gradient(gradients[index], scale[index])
-        #: metrics x 4 x (observed, smoothed) x classes
-        self.gradients = np.where(np.isfinite(gradients[:, :, :2]), gradients[:, :, :2], 0)
-        values[(bottoms == 0) | np.isinf(values)] = np.nan
-        for metric, observed in zip(metrics, values[:, OBSERVED], strict=True):
+        gradients = gradients.reshape(len(metrics), 4, stack, -1)[:, :, :2]
+        #: metrics x 4 x (observed, smoothed) x all the sets' classes
+        self.gradients = np.where(np.isfinite(gradients), gradients, 0)
+        values[empty | np.isinf(values)] = np.nan
+        values, self.bottoms = values.reshape(len(metrics), stack, -1), bottoms.reshape(len(metrics), stack, -1)
+        for index, metric in enumerate(metrics):
             if not metric.built_in:
-                metric.require_in_range(np.fmin.reduce(observed), np.fmax.reduce(observed))
-        facts = np.array(
-            [(*m.range, m.direction, isinstance(r, Proportion)) for m, r in zip(metrics, self.ratios, strict=True)]
-        )
-        self.least, self.most, direction, proportion = facts.T[:, :, None]
-        self.is_proportion = proportion > 0
-        self.value, self.smoothed = values[:, OBSERVED].clip(self.least, self.most), values[:, SMOOTHED]
-        self.bottoms = bottoms
-        direction = direction + (direction == 0)
+                metric.require_in_range(*(end.reduce(values[index, OBSERVED]) for end in (np.fmin, np.fmax)))
+        self._proportions = [isinstance(ratio, Proportion) for ratio in self.ratios]
+        facts = np.array([(*m.range, m.direction or 1) for m in metrics], np.float64)
+        self.least, self.most, direction = facts[:, :1], facts[:, 1:2], facts[:, 2:]
+        self.is_proportion = np.array(self._proportions)[:, None]
+        self.value = np.minimum(np.maximum(values[:, OBSERVED], self.least), self.most)
+        self.smoothed = values[:, SMOOTHED]
         self.baseline = np.fmax.reduce(values[:, 2:] * direction[:, None], axis=1) * direction + 0.0
         for index, ratio in enumerate(self.ratios):
             if ratio.chance is not None:
                 self.baseline[index] = ratio.chance
-        #: metrics x (observed, smoothed) x classes, which the caller fills in
+        #: metrics x (observed, smoothed) x columns, which the caller fills in
         self.variances = np.zeros((len(metrics), 2, values.shape[2]))
         self._intervals: dict[IntervalSettings, Array] = {}
-        #: For the means over classes, by position: their corrections, largest share and reason for no interval.
-        self._small_classes: dict[int, tuple[Array, float, str | None]] = {}
+        #: For the means over classes, by position and set: the corrections, largest share and reason for no interval.
+        self._small_classes: dict[int, Sequence[tuple[Array, float, str | None]]] = {}
         #: Of the observed variances, which the caller may fill in. Only the means over classes use them.
         self.dfs = [math.inf] * len(metrics)
-        self._shifts = np.zeros((2, len(metrics), 1))
+        self._shifts: Array | None = None
         self._tables = tables
-        #: The metrics whose interval is on the logit scale.
-        self._on_logit = np.zeros((len(metrics), 1), bool)
+        #: The metrics whose interval is on the logit scale, if any can be.
+        self._on_logit: Array | None = None
 
     def allow_for(self, design: SamplingDesign) -> None:
-        """For two classes. Call it before filling in the variances."""
-        self.gradients = design.gradients(self.gradients, self._tables)
+        """For one set with two classes. Call it before filling in the variances."""
+        self.gradients = design.gradients(self.gradients, self._tables[:, :, 0])
         if design.centring is not None:
             # Precision at a prevalence is no share of trials, but its logit is the log of a ratio of two that are
             # (Mercaldo et al. 2007). So it is for all whose denominator moves with the predictions.
@@ -85,15 +94,18 @@ class Differentiated:
             self._on_logit = ~fixed & (self.most == 1)
 
     def allow_for_small_classes(
-        self, counts: Confusion | LabelCounts, added: Array, averaged: Array, closed: bool
+        self, counts: Sequence[Confusion | LabelCounts], added: Array, averaged: Array, closed: bool
     ) -> None:
         """Correct the gradients and centres of the means over classes. Call it before filling in the variances."""
         means = {index: ratio for index, ratio in enumerate(self.ratios) if isinstance(ratio, ClassMean)}
-        found, at = allow_for_small_classes(list(means.values()), counts, added, averaged, closed), list(means)
-        self.gradients[at, :TN], self.smoothed[at, 0] = found.gradients, found.smoothed
-        self._shifts[:, at, 0] = correction_range(found.corrections)
-        facts = zip(found.corrections, found.largest_shares.tolist(), found.reasons, strict=True)
-        self._small_classes = dict(zip(at, facts, strict=True))
+        at, classes = list(means), added.shape[-1]
+        self._shifts, facts = np.zeros((2, *self.value.shape)), []
+        for index, own in enumerate(counts):
+            found = allow_for_small_classes(list(means.values()), own, added[:, index], averaged[index], closed)
+            self.gradients[at, :TN, :, index * classes : (index + 1) * classes] = found.gradients
+            self.smoothed[at, index], self._shifts[:, at, index] = found.smoothed, correction_range(found.corrections)
+            facts.append(zip(found.corrections, found.largest_shares.tolist(), found.reasons, strict=True))
+        self._small_classes = dict(zip(at, zip(*facts, strict=True), strict=True))
 
     def intervals(self, settings: IntervalSettings) -> Array:
         """Low and high: Wilson's for proportions, else the delta method's on the smoothed table."""
@@ -102,12 +114,12 @@ class Differentiated:
             noise = settings.quantile(self.dfs[index]) / settings.quantile()
             variance[index] = np.maximum(variance[index], self.variances[index, OBSERVED] * noise**2)
         trials = smoothed * (1 - smoothed) / variance * self.bottoms[:, OBSERVED] / self.bottoms[:, SMOOTHED]
-        reach = settings.quantile() * np.sqrt(variance * settings.design_effect) * np.array([-1.0, 1.0])[:, None, None]
+        reach = settings.quantile() * np.sqrt(variance * settings.design_effect) * _DOWN_AND_UP
         ends = smoothed + reach
-        if (unbounded := self.most - self.least == np.inf).any():
+        if np.count_nonzero(unbounded := self.most - self.least == np.inf):
             ends = np.where(unbounded, self._unbounded(reach), ends)
         ends = np.where(self.is_proportion, wilson(self.value, trials, settings), ends)
-        if self._on_logit.any():
+        if self._on_logit is not None:
             # Half of the pseudo-rows set the centre, which makes about Haldane's 1/2 in each cell.
             seen = np.where((self.value > 0) & (self.value < 1), self.value, smoothed)
             odds = np.sqrt(seen / (1 - seen) * smoothed / (1 - smoothed))
@@ -115,56 +127,66 @@ class Differentiated:
             clear = (smoothed < 1) & ((self.least == 0) | (smoothed + reach[0] > 0))  # kappa and MCC may be negative
             ends = np.where(self._on_logit & clear, odds / (1 + odds), ends)
         # With one class alone, even pseudo-rows can leave a metric unmoved; rows of an unseen class would move it.
-        if not (moved := variance > 1e-30).all():
-            bounded = self.value + (np.array([self.least, self.most]) - self.value) * unseen_share(self.rows, settings)
+        if np.count_nonzero(moved := variance > 1e-30) < moved.size:
+            unseen = unseen_share(self.rows, settings)  # type: ignore[arg-type]
+            bounded = self.value + (np.array([self.least, self.most]) - self.value) * unseen
             ends = np.where(moved | ~np.isfinite(bounded), ends, bounded)
-        ends += self._shifts
+        if self._shifts is not None:
+            ends += self._shifts
         ends[0], ends[1] = np.fmin(ends[0], self.value), np.fmax(ends[1], self.value)
-        return ends.clip(self.least, self.most)
+        return np.minimum(np.maximum(ends, self.least), self.most)
 
     def _unbounded(self, reach: Array) -> Array:
         """Ratios and costs are skewed upwards, so theirs is on the log scale."""
         return np.where(self.least == 0, self.smoothed * np.exp(reach / self.smoothed), self.smoothed + reach)  # type: ignore[no-any-return]
 
     def _interval(self, index: int, column: int, settings: IntervalSettings) -> tuple[float, float]:
-        if settings not in self._intervals:
-            self._intervals[settings] = self.intervals(settings)
-        low, high = self._intervals[settings][:, index, column].tolist()
-        return low, high
+        if (ends := self._intervals.get(settings)) is None:
+            ends = self._intervals[settings] = self.intervals(settings)
+        return ends.item(0, index, column), ends.item(1, index, column)
 
     def method(self, index: int) -> str:
         if index in self._small_classes:
             return "delta method with pseudo-counts and a jackknife for small classes"
-        if self._on_logit[index, 0] and self.least[index, 0] == 0:
+        if self._on_logit is not None and self._on_logit[index, 0] and self.least[index, 0] == 0:
             return "logit with pseudo-counts"
-        return "Wilson" if self.is_proportion[index, 0] else "delta method with pseudo-counts"
+        return "Wilson" if self._proportions[index] else "delta method with pseudo-counts"
 
     def statistics(
-        self, column: int, influences: Sequence[Influence], evidence: Array, unit: float | None
-    ) -> dict[str, Statistic]:
-        """`evidence` is each metric's variance floor and degrees of freedom. `unit` is the rows' one weight."""
-        found = {}
-        table = np.array([self.value, self.baseline, self.variances[:, OBSERVED], self.bottoms[:, OBSERVED]])[
-            :, :, column
-        ]
+        self,
+        columns: slice,
+        influences: Sequence[Sequence[Influence]],
+        evidence: tuple[Array, Array],
+        units: Sequence[float | None],
+    ) -> list[dict[str, Statistic]]:
+        """Of each set, which has one of the `columns`, its metrics' `influences`, and perhaps one weight for all rows.
+
+        `evidence` is the variance floors and the degrees of freedom, each metrics x sets.
+        """
+        trials = self.bottoms[:, :1, columns]
         # Where a constant prediction has as many trials as the model, the truth alone decides which rows count.
-        fixed = (np.abs(self.bottoms[:, 2:, column] - table[3][:, None]) <= 1e-12 * table[3][:, None]).all(axis=1)
-        rows = np.concatenate([table, evidence, [fixed & self.is_proportion[:, 0]]]).T.tolist()
-        for index, (value, baseline, variance, bottom, variance_floor, df, is_fixed) in enumerate(rows):
-            if math.isnan(value):
-                statistic = undefined(self.ratios[index].empty, baseline)
-            else:
-                interval = partial(self._interval, index, column)
-                statistic = Statistic(value, baseline, variance, interval, influences[index], self.method(index))
-                statistic.variance_floor, statistic.df = variance_floor, df
-                statistic.trials = round(bottom / unit) if is_fixed and unit else None
-                if isinstance(ratio := self.ratios[index], ClassMean) and self._small_classes:
-                    statistic.corrections, share, statistic.reason = self._small_classes[index]
-                    statistic.variance_floor = min(variance_floor, share * share)
-                    statistic.paired_df = self.dfs[index]
-                    statistic.by_class = ratio.over != "examples"
-                    statistic.interval = None if statistic.reason else interval
-            found[self.metrics[index].name] = statistic
+        fixed = np.logical_and.reduce(np.abs(self.bottoms[:, 2:, columns] - trials) <= 1e-12 * trials, axis=1)
+        numbers = (self.value[:, columns], self.baseline[:, columns], self.variances[:, OBSERVED, columns])
+        table = np.array([*numbers, trials[:, 0], *evidence, fixed & self.is_proportion]).T.tolist()
+        methods, interval_of = [self.method(index) for index in range(len(self.metrics))], self._interval
+        found: list[dict[str, Statistic]] = [{} for _ in table]
+        for at, column in enumerate(range(self.value.shape[1])[columns]):
+            for index, (value, baseline, variance, bottom, variance_floor, df, is_fixed) in enumerate(table[at]):
+                if math.isnan(value):
+                    statistic = undefined(self.ratios[index].empty, baseline)
+                else:
+                    interval = partial(interval_of, index, column)
+                    statistic = Statistic(value, baseline, variance, interval, influences[at][index], methods[index])
+                    statistic.variance_floor, statistic.df = variance_floor, df
+                    if is_fixed and (unit := units[at]):
+                        statistic.trials = round(bottom / unit)
+                    if index in self._small_classes:
+                        statistic.corrections, share, statistic.reason = self._small_classes[index][at]
+                        statistic.variance_floor = min(variance_floor, share * share)
+                        statistic.paired_df = self.dfs[index]
+                        statistic.by_class = self.ratios[index].over != "examples"
+                        statistic.interval = None if statistic.reason else interval
+                found[at][self.metrics[index].name] = statistic
         return found
 
     def columns(self, settings: IntervalSettings) -> dict[str, EstimateColumn]:

@@ -1,8 +1,8 @@
 """Every metric of an evaluation that one summary can give."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from calipers.formulas.correlations import CorrelationMetric
 from calipers.formulas.functions import FunctionMetric
 from calipers.formulas.kinds import CalibrationMetric, CountMetric, MeanMetric, MomentMetric, RankingMetric
 from calipers.formulas.means import Errors, Losses
-from calipers.formulas.selection import metric_set
+from calipers.formulas.selection import MetricSet, metric_set
 from calipers.formulas.values import ValuesMetric
 from calipers.inference.agreement import weighted_kappa
 from calipers.inference.averaged import Average, averaged, mean_of_values, over_targets
@@ -21,7 +21,7 @@ from calipers.inference.calibrated import calibrated
 from calipers.inference.certainty import certain_misses
 from calipers.inference.constants import mean_of
 from calipers.inference.correlated import correlations
-from calipers.inference.counting import Counting
+from calipers.inference.counting import DENSE_CLASSES, Counting
 from calipers.inference.differentiated import Differentiated
 from calipers.inference.held_rows import HeldRows
 from calipers.inference.ranked import RankedStatistic, over_classes
@@ -40,6 +40,10 @@ from calipers.summaries.row_block import RowBlock
 from calipers.summaries.summary import Summary
 
 Kind = TypeVar("Kind", bound=Metric)
+#: Gathers some rows themselves. None unless they are in memory.
+Gatherer = Callable[[], HeldRows] | None
+#: With fewer entries in a ranking, threads that each take one mostly wait for the interpreter.
+_THREADED_ENTRIES = 10_000
 
 
 class ModelStatistics:
@@ -51,16 +55,22 @@ class ModelStatistics:
         spec: Spec,
         options: Options,
         threshold: Threshold | None,
-        held: Callable[[], HeldRows] | None = None,
+        held: Gatherer = None,
         whole: bool = False,
         only: Metric | None = None,
+        like: "ModelStatistics | None" = None,
+        counted: bool = True,
     ) -> None:
-        """`whole` says that these are all the rows, which a budget is spent on. `only` leaves the other metrics out."""
-        #: Gathers the rows themselves. None unless they are in memory.
+        """`whole` says that these are all the rows, which a budget is spent on. `only` leaves the other metrics out.
+
+        The last two are for `of_parts`: statistics with the same metrics, and whether to include the count metrics.
+        """
         self.held = held
         self.summary, self.spec, self.options, self.threshold = summary, spec, options, threshold
         self.sample = None if summary.sample is None else RowBlock(summary.sample.rows, spec, threshold)
-        self.metrics = {only.name: only} if only else metric_set(options, spec.task, spec.positive is not None)
+        self.metrics: MetricSet = {only.name: only} if only else {} if like is None else like.metrics
+        self.metrics = self.metrics or metric_set(options, spec.task, spec.positive is not None)
+        self._kinds: dict[tuple[object, str], list[Any]] = like._kinds if like else {}
         self.counts = summary.counts
         #: What the formula of each mean, quotient or quantile gave, for each target.
         self.averages: dict[str, list[Average]] = {}
@@ -86,9 +96,8 @@ class ModelStatistics:
                 at_budget = summary.rankings[0], summary.amounts, threshold
             if at_budget or spec.class_totals:
                 self.design = SamplingDesign.of(spec, self.support, at_budget)
-            if self.counts is not None:
-                counted, self.each_class = self.count_statistics(self.counts)
-                found |= counted
+            if self.counts is not None and counted:
+                found, self.each_class = self.count_statistics(self.counts)
             scored = self._ranking() | self._losses() | self._calibration()
             if self.design and spec.class_totals and scored:
                 block = bins_as_rows(self.bins[0], spec)
@@ -105,10 +114,41 @@ class ModelStatistics:
                 found[metric.name] = statistic
         self.statistics: Mapping[str, Statistic] = {name: found[name] for name in self.metrics if name in found}
 
+    def of_parts(
+        self, summaries: Sequence[Summary], held: Sequence[Gatherer], side_by_side: bool
+    ) -> "list[ModelStatistics]":
+        """The same model on parts of these rows, at the same threshold.
+
+        Counting them `side_by_side` pays where they will all ask for intervals with the same settings. It leaves out
+        `each_class`.
+        """
+        spec = self.spec
+        side_by_side &= (
+            isinstance(self.counts, Confusion) and len(spec.classes) <= DENSE_CLASSES and not spec.class_totals
+        )
+
+        def of_part(at: int) -> ModelStatistics:
+            return ModelStatistics(
+                summaries[at], spec, self.options, self.threshold, held[at], like=self, counted=not side_by_side
+            )
+
+        sizes = [len(ranking.keys) for summary in summaries for ranking in summary.rankings]
+        # A user's function need not be safe in threads.
+        threaded = sum(sizes) > _THREADED_ENTRIES * len(sizes) and all(m.built_in for m in self.metrics.values())
+        parts = map_threads(of_part, range(len(summaries)), sum(sizes) * threaded)
+        if side_by_side:
+            counted = self._counted([part.counts for part in parts if part.counts], None, None, False)[0]
+            for part, found in zip(parts, counted, strict=True):
+                found |= part.statistics
+                part.statistics = {name: found[name] for name in self.metrics if name in found}
+        return parts
+
     def _of(self, *kinds: type[Kind], task: str | None = None) -> list[Kind]:
         """The metrics of these kinds that judge the task."""
         task = task or self.spec.task
-        return [metric for metric in self.metrics.values() if isinstance(metric, kinds) and task in metric.tasks]
+        if (kinds, task) not in self._kinds:
+            self._kinds[kinds, task] = [m for m in self.metrics.values() if isinstance(m, kinds) and task in m.tasks]
+        return self._kinds[kinds, task]
 
     @property
     def support(self) -> Array:
@@ -136,18 +176,35 @@ class ModelStatistics:
         return np.resize([r.positives + r.negatives for r in self.summary.rankings], len(self.spec.classes))
 
     def count_statistics(self, counts: Confusion | LabelCounts) -> tuple[dict[str, Statistic], Differentiated]:
-        counting = Counting(counts, self.spec, self.options.level, self.sample, self.design)
+        (found,), each_class = self._counted([counts], self.sample, self.design, True)
+        assert each_class is not None
+        return found, each_class
+
+    def _counted(
+        self,
+        sets: Sequence[Confusion | LabelCounts],
+        sample: RowBlock | None,
+        design: SamplingDesign | None,
+        with_each_class: bool,
+    ) -> tuple[list[dict[str, Statistic]], Differentiated | None]:
+        spec, level, each_class = self.spec, self.options.level, None
+        counting = Counting(sets, spec, level, sample, design)
         by_row = "cost" if self.options.cost_columns else None  # no function of the counts alone
-        each_class = counting.of_each_class(
-            [m for m in self._of(CountMetric, task="binary") if not m.of_all_classes and m.name != by_row]
-        )
-        ordinal = self._of(WeightedKappa) if len(self.spec.classes) > 2 else []
+        if with_each_class or spec.positive is not None:
+            each_class = counting.of_each_class(
+                [m for m in self._of(CountMetric, task="binary") if not m.of_all_classes and m.name != by_row]
+            )
+        ordinal = self._of(WeightedKappa) if len(spec.classes) > 2 else []
         found = counting.of_all_classes([m for m in self._of(CountMetric) if m.of_all_classes and m not in ordinal])
-        if isinstance(counts, Confusion):
-            found |= {m.name: weighted_kappa(m, counts, self.spec, self.options.level) for m in ordinal}
-            if by_row and self.options.costs:
-                found[by_row] = row_cost(counts, self.options.costs, self.design)
-        return found | (counting.of_positive_class(each_class) if self.spec.positive is not None else {}), each_class
+        for own, counts in zip(found, sets, strict=True):
+            if isinstance(counts, Confusion):
+                own |= {m.name: weighted_kappa(m, counts, spec, level) for m in ordinal}
+                if by_row and self.options.costs:
+                    own[by_row] = row_cost(counts, self.options.costs, design)
+        if each_class and spec.positive is not None:
+            for own, of_positives in zip(found, counting.of_positive_class(each_class), strict=True):
+                own |= of_positives
+        return found, each_class
 
     def _ranking(self) -> dict[str, Statistic]:
         # A label that was never measured has no metrics, as one without positives has none.

@@ -13,6 +13,8 @@ from calipers.summaries.label_cells import LabelCells
 ROWS, WEIGHT, SQUARE = range(3)
 #: The second axis of every `margins`.
 TP, FP, FN, TN = range(4)
+#: Where each class's margins are in a flattened 2 x 2 matrix.
+_TWO_CLASS_MARGINS = np.array([[0, 3], [2, 1], [1, 2], [3, 0]])
 
 
 def row_masses(weight: Array | None, count: Array | None) -> list[Array | None]:
@@ -48,7 +50,7 @@ def count_pairs(truth: Array, pred: Array, classes: int, masses: Sequence[Array 
 def class_margins(truth: Array, pred: Array, classes: int, weight: Array | None = None) -> Array:
     """Each class against the rest, 4 x classes, in memory that grows with the classes and not with their square."""
     if classes == 2:
-        return count_pairs(truth, pred, 2, (weight,)).take([[0, 3], [2, 1], [1, 2], [3, 0]]).astype(np.float64)
+        return count_pairs(truth, pred, 2, (weight,)).take(_TWO_CLASS_MARGINS).astype(np.float64)
     margins = np.empty((4, classes))
     if classes**2 <= min(BLOCK // 4, len(truth) + 256):
         table = count_pairs(truth, pred, classes, (weight,))[0]
@@ -127,6 +129,8 @@ class Confusion:
     @cached
     def margins(self) -> Array:
         """Each class against the rest: 3 x 4 x classes."""
+        if self.classes == 2:
+            return self.dense().reshape(3, 4).take(_TWO_CLASS_MARGINS, 1)
         right = self.truth == self.pred
         wrong = self.mass * ~right
         margins = np.zeros((3, 4, self.classes))
