@@ -28,14 +28,15 @@ def reference():
     ]
     findings = [[f"`{code}`", text] for code, text in finding_explanations().items()]
     sections = [
-        "# Reference",
+        "# Metrics and findings",
         "`calipers explain NAME` prints any entry. `scripts/make_reference.py` writes this page from the code.",
         "## Metrics",
         "The binary metrics of TP, FP, FN and TN are also given for each class of any classification task. "
-        "[`metrics=`](metrics.md) asks for those on request.",
+        "[`metrics=`](adding-metrics.md) asks for those on request.",
         table(["Name and aliases", "Meaning and use", "Formula", "Range", "Tasks", "Reported"], metrics),
         "## Findings",
-        "A `warning` should be dealt with before the numbers are trusted. A `note` helps to read them.",
+        "A `warning` should be dealt with before the numbers are trusted. A `note` helps to read them. "
+        "[Acting on a finding](acting-on-findings.md) shows what to do about each.",
         table(["Code", "Meaning"], findings),
     ]
     return "\n\n".join(sections) + "\n"
