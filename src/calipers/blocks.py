@@ -26,6 +26,7 @@ BLOCK = 65_536
 THREADED_FROM = 300_000
 MOST_THREADS = 8
 _DOT_PIECE = 8192
+_ONES = np.ones(_DOT_PIECE)
 
 # Freeing one large block, never touched, is how glibc learns to keep smaller ones for reuse. Until then it returns
 # each block's temporaries to the system and faults them in again, which doubles the time of a call.
@@ -129,6 +130,11 @@ def _block_extremes(values: Array) -> tuple[Any, Any]:
 def dot(left: Array, right: Array) -> float:
     """An inner product."""
     return float(left.dot(right) if len(left) <= _DOT_PIECE else dots(left, right))
+
+
+def summed(values: Array) -> float:
+    """The sum of a float vector. For a short one, a product with ones starts up in half the time of `sum`."""
+    return float(values.dot(_ONES[: len(values)]) if len(values) <= _DOT_PIECE else np.add.reduce(values))
 
 
 def dots(left: Array, right: Array) -> Any:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from calipers.blocks import Array, extremes, fill, map_blocks, map_threads, thread_count
+from calipers.blocks import BLOCK, Array, extremes, fill, map_blocks, map_threads, thread_count
 
 
 def sort_in_place(keys: Array) -> None:
@@ -71,6 +71,8 @@ def take(values: Array, order: Array) -> Array:
     """`values[order]`, in threads."""
     if not values.flags.c_contiguous:
         return values[order]
+    if len(order) <= BLOCK:
+        return values.take(order, 0, mode="clip")
     out = np.empty((len(order), *values.shape[1:]), values.dtype)
     # With mode="clip", NumPy writes straight into `out`.
     map_blocks(lambda block: values.take(order[block], axis=0, out=out[block], mode="clip"), len(order))

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 #: So many groups are evaluated side by side. More would gain little, and hold more memory.
 _GROUPS_AT_ONCE = 64
-#: Fewer, where they have this many entries together: their bins can take several times the memory of their rows.
-_ENTRIES_AT_ONCE = 1_000_000
+#: Fewer, where they have this many entries together: their bins should stay in the cache until they are used.
+_ENTRIES_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)

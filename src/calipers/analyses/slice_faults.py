@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calipers.analyses.slice_clusters import Sums, influences
-from calipers.blocks import Array, map_blocks
+from calipers.blocks import Array, dot, map_blocks, summed
 from calipers.inference.differences import benjamini_hochberg
 from calipers.inference.misfit import MATERIAL, Measure, Misfit, rate_and_loss
 from calipers.inference.model_statistics import ModelStatistics
@@ -19,7 +19,7 @@ from calipers.inference.scored_rows import ScoredRows
 from calipers.inference.usual import UsualRate
 from calipers.summaries.losses import sigmoid
 from calipers.summaries.moments import Moments
-from calipers.summaries.ranking.bins import cut
+from calipers.summaries.ranking.bins import ScoreBins, cut
 from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.slicing import Key
 from calipers.summaries.summary import Summary
@@ -65,7 +65,7 @@ class _Evidence(NamedTuple):
 
 
 def probabilities(scores: Array, kind: str) -> Array:
-    values = scores.astype(np.float64)
+    values = scores.astype(np.float64, copy=False)
     return sigmoid(values) if kind == "logits" else np.exp(values) if kind == "log" else values
 
 
@@ -74,7 +74,7 @@ def stated_total(ranking: Ranking, kind: str) -> float:
 
     def add(block: slice) -> float:
         stated = probabilities(ranking.scores(block), kind)
-        return float((stated if ranking.plain else stated * ranking.weights(block)).sum())
+        return summed(stated) if ranking.plain else dot(stated, ranking.weights(block))
 
     return sum(map_blocks(add, len(ranking.keys)))
 
@@ -122,14 +122,9 @@ class FaultTest:
         bins = {at: cut(own.summary.top[0]) if at == TOP else own.bins[at] for at in self.curves}
         both = {at: rate_and_loss(curve, bins[at].middle, _NEGATIVE_AND_POSITIVE) for at, curve in self.curves.items()}
         sums = np.zeros((len(self.probes), 9))
-        for row, probe in zip(sums, self.probes, strict=True):
+        for at, probe in enumerate(self.probes):
             if probe.column == TOP or len(own.summary.rankings[probe.column].keys):  # a label may be unmeasured here
-                excess, stated, variance = self._misfit(probe, both[probe.column])
-                weight, square = bins[probe.column].weight, bins[probe.column].square
-                mass, squared = weight.sum(axis=0), square.sum(axis=0)
-                row[:3] = mass.sum(), squared.sum(), weight[int(probe.column != TOP)].sum()
-                row[3:6] = np.vdot(weight, excess), np.vdot(weight, stated), mass @ variance
-                row[6:] = squared @ variance, np.vdot(square, excess**2), np.vdot(square, stated**2)
+                sums[at] = _of_bins(bins[probe.column], self._misfit(probe, both[probe.column]), probe.column != TOP)
         return sums
 
     def suspects(self, column: str, slices: Mapping[Key, tuple[Summary, Array]]) -> Iterator["Suspect"]:
@@ -179,6 +174,17 @@ def _against_curve(sums: Array) -> _Evidence:
         mass**2 / square - 1,
         observed / mass,
         (observed - stated) / mass,
+    )
+
+
+def _of_bins(bins: ScoreBins, misfit: Misfit, label: int) -> tuple[float, ...]:
+    """One probe's sums, of which the third is the weight of the rows with this label."""
+    excess, stated, variance = misfit.excess.ravel(), misfit.stated.ravel(), misfit.variance
+    weight, square, mass, squared = bins.weight.ravel(), bins.square.ravel(), bins.pooled_weight, bins.pooled_square
+    return (
+        *(summed(mass), summed(squared), summed(bins.weight[int(label)])),
+        *(dot(weight, excess), dot(weight, stated), dot(mass, variance)),
+        *(dot(squared, variance), dot(square, excess * excess), dot(square, stated * stated)),
     )
 
 

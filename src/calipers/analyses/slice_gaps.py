@@ -13,7 +13,7 @@ import numpy as np
 
 from calipers.analyses.slice_clusters import Sums, influences
 from calipers.analyses.slice_faults import probabilities, stated_total
-from calipers.blocks import Array
+from calipers.blocks import Array, dot, summed
 from calipers.formulas.values import right_or_wrong
 from calipers.inference.intervals import IntervalSettings, score_limits
 from calipers.inference.model_statistics import ModelStatistics
@@ -135,9 +135,10 @@ def _ratio(own: ModelStatistics, name: str) -> GapRatio:
         return GapRatio(statistic.value, moments.total, moments.total**2 / moments.effective_rows, statistic.variance)
     assert own.counts is not None
     margins, (above, below) = own.counts.margins, _RATES.get(name, _RATES["recall"])
-    cells = margins[..., 1] if own.spec.positive is not None else margins.sum(axis=2)
-    base, square = cells[WEIGHT, below].sum(), cells[SQUARE, below].sum()
-    value, hit = cells[WEIGHT, above].sum() / base, cells[SQUARE, above].sum()
+    cells = (margins[..., 1] if own.spec.positive is not None else margins.sum(axis=2)).tolist()
+    weights, squares = cells[WEIGHT].__getitem__, cells[SQUARE].__getitem__
+    base, square = np.float64(sum(map(weights, below))), sum(map(squares, below))  # so that 0 / 0 is NaN
+    value, hit = sum(map(weights, above)) / base, sum(map(squares, above))
     variance = (hit * (1 - value) ** 2 + (square - hit) * value**2) / base**2
     if own.spec.task.label_sets:  # a row's labels are missed together, and a few cells may all agree by luck
         shrunk = (value * base**2 / square + 2) / (base**2 / square + 4)
@@ -149,11 +150,12 @@ def _calibration(own: ModelStatistics) -> GapRatio:
     """What happened minus its stated probability. The variance is at least what the probabilities imply."""
     ranking = own.summary.top[0] if own.summary.top else own.summary.rankings[0]
     bins, kind = (cut(ranking), "proba") if own.summary.top else (own.bins[0], own.spec.kind or "")
-    (negatives, positives), stated = bins.weight.sum(axis=1), probabilities(bins.middle, kind)
-    base, square = negatives + positives, bins.square.sum(axis=0)
-    value = (positives - stated_total(ranking, kind)) / base
-    seen = bins.square[0] @ (stated + value) ** 2 + bins.square[1] @ (1 - stated - value) ** 2
-    return GapRatio(value, base, square.sum(), max(seen, square @ (stated * (1 - stated))) / base**2)
+    stated, square, base = probabilities(bins.middle, kind), bins.pooled_square, np.float64(summed(bins.pooled_weight))
+    expected = dot(bins.pooled_weight, stated) if bins.one_score_each else stated_total(ranking, kind)
+    value = (summed(bins.weight[1]) - expected) / base
+    moved = stated + value
+    seen = dot(bins.square[0], moved * moved) + dot(bins.square[1], (1 - moved) ** 2)
+    return GapRatio(value, base, summed(square), max(seen, dot(square, stated * (1 - stated))) / base**2)
 
 
 def _on_rows(block: RowBlock, name: str) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, summed
 from calipers.formulas import METRICS
 from calipers.formulas.values import right_or_wrong
 from calipers.inference.counting import label_dependence
@@ -76,14 +76,14 @@ def slice_evidence(own: ModelStatistics) -> SliceEvidence:
     if own.bins:
         areas = own.columns.get("roc_auc", [statistics["roc_auc"]])
         values, variances = np.array([(area.value, area.variance) for area in areas]).T
-        sizes = np.array([1 / (cells.square.sum(axis=1) / cells.above[:, 0] ** 2).sum() for cells in own.bins])
+        sizes = 1 / np.add.reduce(1 / np.array([cells.effective_rows for cells in own.bins]), 1)
         measure, together = "roc_auc", statistics["roc_auc"].variance
     else:
         assert own.counts is not None
         values, sizes = _recalls(own.counts.margins, own.spec.single_label)
         measure, variances, together = "recall", values * (1 - values) / sizes, 0.0
-    known = np.flatnonzero(~np.isnan(values))
-    apart = variances[known].sum() / max(len(known), 1) ** 2
+    known = (~np.isnan(values)).nonzero()[0]
+    apart = summed(variances[known]) / max(len(known), 1) ** 2
     overlap = max(together / apart, 1.0) if apart else 1.0
     return SliceEvidence(measure, summary, known, values[known], sizes[known], variances[known], overlap)
 

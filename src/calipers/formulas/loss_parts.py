@@ -46,7 +46,7 @@ def _part(c: Calibration, name: str, against_constant: bool) -> Calibrated:
 
 def _nearest_end(c: Calibration) -> Array:
     chances = c.bins.value / c.bin_weights
-    return np.minimum(chances, 1 - chances) + c.rounding_steps  # type: ignore[no-any-return]
+    return np.minimum(chances, 1 - chances) + c.rounding_steps
 
 
 @calibration_metric(

@@ -91,6 +91,8 @@ class Losses:
 
     def per_question_mean(self, amounts: Array) -> float:
         """From an amount for each of `frequencies`."""
+        if self.question_weights is None:
+            return float(np.add.reduce(amounts, None)) / len(amounts)
         return float(np.average(amounts.sum(axis=1), weights=self.question_weights))
 
 

@@ -1,11 +1,12 @@
 """Metrics of how well scores put positives above negatives. With several classes, each is ranked against the rest."""
 
 from functools import lru_cache
+from math import sqrt
 from typing import Annotated
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import Array, dot, summed
 from calipers.formulas.kinds import ranking_metric
 from calipers.formulas.parameters import Domain
 from calipers.formulas.ranked import Area, Maximum, Ranked, centred_by_class, lacking_a_class, roc_slope
@@ -42,10 +43,13 @@ def roc_auc(r: Ranking) -> Ranked:
 @lru_cache(maxsize=1)  # the weighted average asks for the same bins next
 def _placements(bins: ScoreBins) -> Array:
     """Centred placement values, scaled so that their squares sum to the variance of DeLong et al. (1988)."""
-    share_above = (bins.above - bins.weight / 2) / bins.above[:, :1]
-    influence = centred_by_class(np.array([share_above[1], -share_above[0]]), bins)
-    rows = bins.class_rows[:, None]
-    return influence * np.sqrt(rows / np.maximum(rows - 1, 1))  # type: ignore[no-any-return]
+    influence, beyond = np.empty(bins.weight.shape), bins.above - bins.weight * 0.5
+    totals = bins.above[:, 0].tolist()
+    for label, rows in enumerate(bins.class_rows.tolist()):
+        other, own = beyond[1 - label], totals[label]
+        scale = (1 - 2 * label) * sqrt(rows / max(rows - 1, 1))
+        np.multiply(other - dot(other, bins.weight[label]) / own, scale / own / totals[1 - label], out=influence[label])
+    return influence
 
 
 @ranking_metric(
@@ -136,7 +140,7 @@ def _precision_doubt(s: Steps) -> float:
 
 def _precision_bias(bins: ScoreBins) -> float:
     """Each positive counts itself in its own precision; and with unequal weights, a precision is a biased ratio."""
-    fp, tp = bins.above
+    fp, tp = bins.above[0], bins.above[1]
     flagged = tp + fp
     squared = flagged * flagged
     bias = dot(bins.square[1], fp / squared)
@@ -147,17 +151,21 @@ def _precision_bias(bins: ScoreBins) -> float:
 
 
 def _precision_influence(bins: ScoreBins) -> Array:
-    fp, tp = bins.above
+    fp, tp, positives = bins.above[0], bins.above[1], bins.weight[1]
     flagged = tp + fp
     precision = tp / flagged
-    # A row changes the precision of every positive at or below its score.
-    raises = (bins.weight[1] * (1 - precision) / flagged).cumsum()
+    found = positives * precision
     # Among the highest scores one heavy negative matters more than a derivative shows, so its full removal is used.
-    heavy = bins.square[0].sum() / fp[0] if fp[0] else 0.0
-    lowers = (bins.weight[1] * precision / np.where(tp > 0, tp + np.maximum(fp - heavy, 0), 1)).cumsum()
-    own = precision - dot(bins.weight[1], precision) / tp[0]
-    influence = np.array([-lowers, own + raises]) / tp[0]
-    return influence - dot(influence.ravel(), bins.weight.ravel()) / flagged[0]  # type: ignore[no-any-return]
+    others = np.maximum(fp - bins.typical_weight[0], 0.0)
+    # A row changes the precision of every positive at or below its score.
+    influence = np.empty(bins.weight.shape)
+    np.divide(found, -np.maximum(tp + others, 1e-300), out=influence[0])
+    np.divide(positives - found, flagged, out=influence[1])
+    np.add.accumulate(influence, 1, out=influence)
+    influence[1] += precision - summed(found) / tp[0]
+    influence -= dot(influence.ravel(), bins.weight.ravel()) / flagged[0]
+    influence /= tp[0]
+    return influence
 
 
 @ranking_metric(
@@ -177,15 +185,24 @@ def ks(r: Ranking) -> Ranked:
 
     def widest(s: Steps) -> tuple[float, float]:
         after, rise, run = s.tp / positives - s.fp / negatives, s.pos / positives, s.tied / negatives
-        gap = max(after.max(initial=0), (rise - run - after).max(initial=0))
-        return gap, max((after + run).max(initial=0), (rise - after).max(initial=0)) if r.dropped_bits else gap
+        gap = _greatest(after, rise - run - after)
+        return gap, _greatest(after + run, rise - after) if r.dropped_bits else gap
 
-    value, most = np.max(r.map_steps(widest), axis=0).tolist()
+    value, most = map(max, zip(*r.map_steps(widest), strict=True))
     return Ranked(min(value, 1.0), 0.0, _gap_influence, most - value, method="delta method, less bias", form=Maximum())
 
 
+def _greatest(first: Array, second: Array) -> float:
+    """Of 0 and two arrays of one length."""
+    return max(0.0, float(first[first.argmax()]), float(second[second.argmax()])) if len(first) else 0.0
+
+
 def _gap_influence(bins: ScoreBins) -> Array:
-    gaps = bins.above[1] / bins.above[1, 0] - bins.above[0] / bins.above[0, 0]
-    widest = np.abs(gaps).round(12).argmax()  # rounding in summed weights must not choose between equal gaps
-    flagged = (np.arange(len(gaps)) >= widest) * np.sign(gaps[widest])
-    return centred_by_class(np.array([-flagged, flagged]), bins)
+    above = bins.above
+    gaps = above[1] / above[1, 0] - above[0] / above[0, 0]
+    widest = np.rint(np.abs(gaps) * 1e12).argmax()  # rounding in summed weights must not choose between equal gaps
+    influence, sign = np.empty(above.shape), float(np.sign(gaps[widest]))
+    for label, (total, flagged) in enumerate(zip(above[:, 0].tolist(), above[:, widest].tolist(), strict=True)):
+        step = (2 * label - 1) * sign / total
+        influence[label, :widest], influence[label, widest:] = -flagged / total * step, (1 - flagged / total) * step
+    return influence

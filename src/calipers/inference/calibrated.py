@@ -30,12 +30,6 @@ CERTAIN_ROWS = (
 )
 
 
-def _weights_df(bins: ScoreBins) -> float:
-    """Satterthwaite's degrees of freedom for the weights alone, sum(w**2)**2 / sum(w**4) (Bell and McCaffrey 2002)."""
-    shares = bins.square / bins.square.sum()
-    return float(1 / (shares * shares / np.maximum(bins.rows, 1)).sum())
-
-
 def calibrated(metric: Metric, calibration: Calibration, top_label: bool) -> Statistic:
     result: Calibrated | Ranked = metric.compute(calibration)
     bins = calibration.bins
@@ -43,10 +37,10 @@ def calibrated(metric: Metric, calibration: Calibration, top_label: bool) -> Sta
         return RankedStatistic(metric, calibration.ranking, bins, 0, result).statistic
     if result.influence is None:
         return undefined(result.reason)
-    chances = bins.value / calibration.bin_weights
+    chances = calibration.chances
     table = result.influence(chances, calibration.bin_logits, _LABELS, calibration.ece_bins)
     variance, df = sandwich(table, bins)
-    df = min(df, _weights_df(bins))
+    df = min(df, bins.weights_df)
     influence = partial(_calibration_influence, result, calibration.scale, calibration.edges, top_label)
     statistic = Statistic(result.value, result.baseline, variance, None, influence, bound=result.bound)
     if result.gaps is not None:
@@ -78,23 +72,23 @@ def calibrated(metric: Metric, calibration: Calibration, top_label: bool) -> Sta
 
 def _gaps_and_errors(gaps: Array, calibration: Calibration) -> tuple[Array, Array]:
     """Of the ECE bins that have rows."""
-    bins, chances = calibration.bins, calibration.bins.value / calibration.bin_weights
+    bins, chances, total = calibration.bins, calibration.chances, calibration.total
+
+    def by_bin(values: Array) -> Array:
+        return np.bincount(calibration.ece_bins, values, ECE_BINS)
+
     # A bin's noise is the greater of what was seen and what its probabilities predict, so an all-right bin has some.
-    squares, ece_bins = bins.square.sum(axis=0), calibration.ece_bins
-    observed: Array = np.bincount(ece_bins, (bins.square * (_LABELS - chances) ** 2).sum(axis=0), ECE_BINS)
-    weights, bin_squares = (
-        np.bincount(ece_bins, calibration.bin_weights, ECE_BINS),
-        np.bincount(ece_bins, squares, ECE_BINS),
-    )
-    used = weights > 0
-    gaps, weights, bin_squares = gaps[used], weights[used], bin_squares[used]
-    observed = observed[used] - bin_squares * (gaps * calibration.total / weights) ** 2
-    negative, positive = bins.typical_weight
-    noise = chances * (1 - chances) * (chances * negative + (1 - chances) * positive)
-    expected = np.bincount(ece_bins, calibration.bin_weights * noise, ECE_BINS)[used]
+    against, weights = 1 - chances, by_bin(calibration.bin_weights)
+    observed = by_bin(bins.square[0] * (chances * chances) + bins.square[1] * (against * against))
+    noise, squares = calibration.bin_weights * chances * against, weights
+    if bins.square is not bins.weight:
+        negative, positive = bins.typical_weight.tolist()
+        noise, squares = noise * (chances * negative + against * positive), by_bin(bins.pooled_square)
+    observed -= squares * (gaps * total / weights) ** 2
     # It is also at least half of one row's weight, as a continuity correction.
-    errors = np.sqrt(np.maximum(np.maximum(observed, expected), (bin_squares / weights) ** 2 / 4)) / calibration.total
-    return gaps, errors
+    errors = np.sqrt(np.maximum(np.maximum(observed, by_bin(noise)), (squares / weights) ** 2 / 4)) / total
+    used = weights > 0
+    return gaps[used], errors[used]
 
 
 def _of_loss_part(

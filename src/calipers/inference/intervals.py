@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, summed
 
 Interval = tuple[float, float]
 
@@ -41,24 +41,29 @@ class IntervalSettings(NamedTuple):
 
     def quantile(self, df: float = math.inf) -> Any:
         """The two-sided critical value, with the fewer of `df` and the clusters' degrees of freedom."""
-        if isinstance(self.df, float):
-            return _quantile(self.level, min(self.df, df))
+        if isinstance(own := self.df, float):
+            return _quantile(self.level, df if df < own else own)
         return _quantile.__wrapped__(self.level, np.minimum(self.df, df))
+
+
+@cache
+def _special() -> Any:
+    """It is slow to import, and even an import statement that finds it loaded costs as much as a quantile."""
+    import scipy.special
+
+    return scipy.special
 
 
 @lru_cache(maxsize=256)
 def _quantile(level: float, df: Any) -> Any:
-    from scipy.special import stdtrit
-
+    stdtrit = _special().stdtrit
     if isinstance(df, float):
         return float(stdtrit(max(df, 1.0), 0.5 + level / 2))
     return stdtrit(np.maximum(df, 1.0), 0.5 + level / 2)
 
 
 def two_sided_p(statistic: float, df: float) -> float:
-    from scipy.special import stdtr
-
-    return float(2 * stdtr(max(df, 1.0), -abs(statistic)))
+    return float(2 * _special().stdtr(max(df, 1.0), -abs(statistic)))
 
 
 def tail_df(second: Any, fourth: Any, terms: Any) -> Any:
@@ -80,10 +85,10 @@ def wilson(share: Any, trials: Any, settings: IntervalSettings) -> tuple[Any, An
 
 def score_limits(share: Any, unseen: Any) -> tuple[Any, Any]:
     """Wilson's limits, where `unseen` is z**2 / trials."""
-    reach = np.sqrt(unseen * (share * (1 - share) + unseen / 4))
-    centre = share + unseen / 2
+    rest, half = 1 - share, unseen / 2
+    reach = np.sqrt(unseen * (share * rest + half / 2))
     # These forms are exactly 0 and 1 at the ends, where `(centre -+ reach) / (1 + unseen)` is off by rounding.
-    return share * share / (centre + reach), 1 - (1 - share) ** 2 / (1 - share + unseen / 2 + reach)
+    return share * share / (share + half + reach), 1 - rest * rest / (rest + half + reach)
 
 
 def unseen_share(trials: float, settings: IntervalSettings) -> float:
@@ -133,7 +138,7 @@ def hall(error: float, tail: Tail, settings: IntervalSettings) -> Interval:
 
 def lone_quantile(settings: IntervalSettings) -> float:
     """The critical value for one limit of an interval whose other limit cannot err."""
-    return settings._replace(level=1 - 2 * ECE_LOWER_TAIL * (1 - settings.level)).quantile()  # type: ignore[no-any-return]
+    return IntervalSettings(1 - 2 * ECE_LOWER_TAIL * (1 - settings.level), df=settings.df).quantile()  # type: ignore[no-any-return]
 
 
 def of_magnitudes(gaps: Array, errors: Array, settings: IntervalSettings) -> Interval:
@@ -151,20 +156,22 @@ def of_magnitudes(gaps: Array, errors: Array, settings: IntervalSettings) -> Int
 
 
 def _magnitude_limits(gaps: Array, errors: Array, settings: IntervalSettings, widening: float) -> Interval:
-    from scipy.special import erf
-
-    value, critical = float(np.abs(gaps).sum()), settings.quantile() * widening
-    shape = np.sqrt(np.maximum(gaps * gaps - errors * errors, 0)) + ECE_GAP_FLOOR * errors
-    reach = critical * math.sqrt(errors @ errors)
-    sizes = _STEPS * (2 * _GRID_REACH * reach + errors.sum()) + max(value - _GRID_REACH * reach - errors.sum(), 0)
-    true = sizes[:, None] * (shape / shape.sum())
-    ratio = true / errors * math.sqrt(0.5)
-    means = errors * math.sqrt(2 / math.pi) * np.exp(-ratio * ratio) + true * erf(ratio)
-    centre = means.sum(axis=1)
-    spread = np.sqrt(np.maximum(true * true + errors * errors - means * means, 0).sum(axis=1))
+    value, critical, variances = summed(np.abs(gaps)), settings.quantile() * widening, errors * errors
+    shape = np.sqrt(np.maximum(gaps * gaps - variances, 0)) + ECE_GAP_FLOOR * errors
+    shape /= summed(shape)
+    variance, noise = summed(variances), summed(errors)
+    reach = _GRID_REACH * critical * math.sqrt(variance)
+    sizes = _STEPS * (2 * reach + noise) + max(value - reach - noise, 0)
+    # Each true gap over its error, and then its folded mean, both in units of sqrt(2) errors: sizes x bins.
+    ratio = sizes[:, None] * (shape / errors * math.sqrt(0.5))
+    squared = ratio * ratio
+    means = np.exp(-squared) * math.sqrt(1 / math.pi) + ratio * _special().erf(ratio)
+    centre = means.dot(errors * math.sqrt(2))
+    spread = np.sqrt(np.maximum(squared - means * means + 0.5, 0).dot(2 * variances))
+    below = centre - critical * spread
     # A size below any sum that is likely cannot be missed from below, so most of the error rate goes to the other side.
-    above = centre + spread * np.where(sizes < centre - critical * spread, lone_quantile(settings) * widening, critical)
-    low, high = (float(np.interp(value, np.maximum.accumulate(e), sizes)) for e in (above, centre - critical * spread))
+    above = centre + spread * np.where(sizes < below, lone_quantile(settings) * widening, critical)
+    low, high = (float(np.interp(value, np.maximum.accumulate(edge), sizes)) for edge in (above, below))
     return min(low, value), max(high, value)
 
 

@@ -42,8 +42,6 @@ from calipers.summaries.summary import Summary
 Kind = TypeVar("Kind", bound=Metric)
 #: Gathers some rows themselves. None unless they are in memory.
 Gatherer = Callable[[], HeldRows] | None
-#: With fewer entries in a ranking, threads that each take one mostly wait for the interpreter.
-_THREADED_ENTRIES = 10_000
 
 
 class ModelStatistics:
@@ -126,16 +124,10 @@ class ModelStatistics:
         side_by_side &= (
             isinstance(self.counts, Confusion) and len(spec.classes) <= DENSE_CLASSES and not spec.class_totals
         )
-
-        def of_part(at: int) -> ModelStatistics:
-            return ModelStatistics(
-                summaries[at], spec, self.options, self.threshold, held[at], like=self, counted=not side_by_side
-            )
-
-        sizes = [len(ranking.keys) for summary in summaries for ranking in summary.rankings]
-        # A user's function need not be safe in threads.
-        threaded = sum(sizes) > _THREADED_ENTRIES * len(sizes) and all(m.built_in for m in self.metrics.values())
-        parts = map_threads(of_part, range(len(summaries)), sum(sizes) * threaded)
+        parts = [
+            ModelStatistics(summary, spec, self.options, self.threshold, rows, like=self, counted=not side_by_side)
+            for summary, rows in zip(summaries, held, strict=True)
+        ]
         if side_by_side:
             counted = self._counted([part.counts for part in parts if part.counts], None, None, False)[0]
             for part, found in zip(parts, counted, strict=True):
@@ -265,9 +257,9 @@ class ModelStatistics:
     def _calibration(self) -> dict[str, Statistic]:
         top = self.summary.top
         if top:
-            self.calibration = Calibration(top[0], cut(top[0]).starts, from_logits=False)
+            self.calibration = Calibration(top[0], cut(top[0]), from_logits=False)
         elif self.spec.one_score and self.spec.probabilistic:
-            self.calibration = Calibration(self.summary.rankings[0], self.bins[0].starts, self.spec.kind == "logits")
+            self.calibration = Calibration(self.summary.rankings[0], self.bins[0], self.spec.kind == "logits")
         else:
             return {}
         # A metric of two classes alone judges the positive class's probability, not the predicted label's.

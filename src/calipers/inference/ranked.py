@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import Array, dot, summed
 from calipers.errors import InputError
 from calipers.formulas import Metric
 from calipers.formulas.ranked import Area, Maximum, Proportions, Ranked, RocPoint
@@ -32,8 +32,8 @@ from calipers.summaries.row_block import RowBlock
 def sandwich(influence: Array, bins: ScoreBins) -> tuple[float, float]:
     """The sandwich variance, sum((weight x influence)**2), and Satterthwaite's degrees of freedom for it."""
     squares = (influence * influence * bins.square).ravel()
-    second, fourth = float(squares.sum()), dot(squares * squares, bins.per_row)
-    return second, float(tail_df(second, fourth, bins.class_rows[0] + bins.class_rows[1]))
+    second = summed(squares)
+    return second, float(tail_df(second, bins.sum_of_squares(squares), bins.all_rows))
 
 
 def wald(value: float, variance: float, df: float, settings: IntervalSettings) -> Interval:

@@ -64,16 +64,17 @@ class Statistic:
     note: str | None = None  #: for the report's notes
 
     def estimate(self, metric: Description, settings: IntervalSettings) -> Estimate:
-        if math.isnan(self.value) or self.interval is None:
-            return Estimate(self.value, baseline=float(self.baseline), reason=self.reason, bound=self.bound)
+        value, bound, baseline = self.value, self.bound, float(self.baseline)
+        if self.interval is None or math.isnan(value):
+            return Estimate(value, baseline=baseline, reason=self.reason, bound=bound)
         if not settings.df:
-            reason = settings.withheld or ONE_CLUSTER
-            return Estimate(self.value, baseline=float(self.baseline), reason=reason, bound=self.bound)
-        low, high = self.interval(settings)
-        low = max(min(low - self.bound, self.value), metric.range[0])
-        high = min(max(high + self.bound, self.value), metric.range[1])
+            return Estimate(value, baseline=baseline, reason=settings.withheld or ONE_CLUSTER, bound=bound)
+        (low, high), (least, most) = self.interval(settings), metric.range
+        low, high = low - bound, high + bound
+        if not least <= low <= value <= high <= most:
+            low, high = max(min(low, value), least), min(max(high, value), most)
         method = self.method if settings.df == math.inf else f"{self.method}, {settings.allowance}"
-        return Estimate(self.value, float(low), float(high), float(self.baseline), method, None, self.bound)
+        return Estimate(value, float(low), float(high), baseline, method, None, bound)
 
     def moved_to(self, value: float) -> "Statistic":
         """With a better estimate of the same quantity, which takes the interval along."""

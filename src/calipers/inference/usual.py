@@ -20,7 +20,7 @@ _MOST_KNOTS = 24
 
 def log_odds(scores: Array, kind: str) -> Array:
     """Of probabilities, their logs or logits, within bounds."""
-    values = scores.astype(np.float64)
+    values = scores.astype(np.float64, copy=False)
     if kind != "logits":
         values = (np.exp(values) if kind == "log" else values).clip(1e-9, 1 - 1e-9)
         values = np.log(values / (1 - values))

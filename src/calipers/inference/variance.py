@@ -161,6 +161,9 @@ class Independent(VarianceEstimator):
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
         return self._plain
 
+    def estimates(self, model: str, own: ModelStatistics) -> dict[str, Estimate]:
+        return {name: s.estimate(own.metrics[name], self._plain) for name, s in own.statistics.items()}
+
     @cached
     def _plain(self) -> IntervalSettings:
         return IntervalSettings(self.level)

@@ -1,13 +1,15 @@
 """A ranking of probabilities or logits, binned and fitted to show how well it is calibrated."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from calipers.blocks import Array, cached, dot, map_blocks
+from calipers.blocks import Array, cached, dot, map_blocks, summed
 from calipers.sorting import run_starts
-from calipers.summaries.losses import WORST_LOG_LOSS, logit, sigmoid
+from calipers.summaries.losses import EPSILON, WORST_LOG_LOSS, falling_sigmoid, logit, sigmoid
 from calipers.summaries.ranking.bins import ScoreBins, cut, cut_at
 from calipers.summaries.ranking.keys import MANTISSA_BITS, round_down
 from calipers.summaries.ranking.scores import Ranking, in_dtype
@@ -15,6 +17,7 @@ from calipers.summaries.smooth_calibration import SmoothCalibration
 
 ECE_BINS = 10
 _EDGES = np.arange(1, ECE_BINS) / ECE_BINS
+_LOGIT_EDGES = logit(_EDGES)
 _MOST_ITERATIONS = 60
 
 
@@ -29,7 +32,7 @@ class LogisticLine:
 
     def influence(self, logits: Array, labels: Array) -> Array:
         """The influence values of that coefficient."""
-        miss = labels - sigmoid(self.intercept + self.slope * logits)
+        miss = labels - _on_line(logits, self.intercept, self.slope)
         return miss * (self.leverage[0] + self.leverage[1] * logits)  # type: ignore[no-any-return]
 
 
@@ -52,21 +55,26 @@ class ProbabilityScale:
 
 
 class Calibration:
-    def __init__(self, ranking: Ranking, starts: Array, from_logits: bool) -> None:
-        """`starts` are where the ranking's own bins begin."""
+    def __init__(self, ranking: Ranking, bins: ScoreBins, from_logits: bool) -> None:
+        """`bins` are the ranking's own."""
         self.ranking, self.scale = ranking, ProbabilityScale(from_logits)
         self.total = ranking.positives + ranking.negatives
         dtype = ranking.codec.dtype
         #: The highest score of each ECE bin but the last.
-        self.edges = in_dtype(logit(_EDGES) if from_logits else _EDGES, dtype)
-        firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
-        cuts = np.sort(np.concatenate([starts, firsts[firsts < len(ranking.keys)]]))
-        self.bins: ScoreBins = cut(ranking, cuts[run_starts(cuts)], self.scale.probability)
-        self.ece_bins = firsts.searchsorted(self.bins.starts, "right")
-        self.bin_weights = self.bins.weight[0] + self.bins.weight[1]
-        self._one_score_each = bool((self.bins.low == self.bins.high).all())
+        self.edges = in_dtype(_LOGIT_EDGES if from_logits else _EDGES, dtype)
+        if bins.one_score_each:  # then none lies across an edge
+            self.bins = bins.with_value(bins.pooled_weight * self.scale.probability(bins.low))
+            self.ece_bins = self.edges.searchsorted(bins.low)
+        else:
+            firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
+            cuts = np.sort(np.concatenate([bins.starts, firsts[firsts < len(ranking.keys)]]))
+            self.bins = cut(ranking, cuts[run_starts(cuts)], self.scale.probability)
+            self.ece_bins = firsts.searchsorted(self.bins.starts, "right")
+        self.bin_weights = self.bins.pooled_weight
+        #: Each bin's mean probability.
+        self.chances = self.bins.value / self.bin_weights
         low = self.scale.logit(self.bins.low)
-        self.bin_logits = low if self._one_score_each else (low + self.scale.logit(self.bins.high)) / 2
+        self.bin_logits = low if self.bins.one_score_each else (low + self.scale.logit(self.bins.high)) / 2
 
     @cached
     def gaps(self) -> Array:
@@ -108,53 +116,62 @@ class Calibration:
 
     def fit(self, free_slope: bool) -> LogisticLine | str:
         """The maximum-likelihood line, or the reason why there is none."""
-        negatives, positives = self.bins.weight
+        bins = self.bins
         if not (self.ranking.positives and self.ranking.negatives):
             return "every row has the same outcome"
         logits = self.bin_logits
         if free_slope:
-            low, high = logits[negatives > 0], logits[positives > 0]
+            occupied = bins.weight > 0
+            low, high = logits[occupied[0]], logits[occupied[1]]
             if logits[0] == logits[-1]:
                 return "every row has the same probability"
             if low[-1] <= high[0] or high[-1] <= low[0]:
                 return "the probabilities separate the outcomes completely"
         prior = float(np.log(self.ranking.positives / self.ranking.negatives))
-        start = (
-            (prior, 0.0)
-            if free_slope
-            else (prior - float(logit(self.bins.value.sum(keepdims=True) / self.total)[0]), 1.0)
-        )
-        line = _newton(lambda a, b: _score_sums(a, b, logits, positives, self.bin_weights), start, free_slope)
-        if line is not None and not self._one_score_each:
+        stated = min(max(summed(bins.value) / self.total, EPSILON), 1 - EPSILON)
+        start = (prior, 0.0) if free_slope else (prior - math.log(stated / (1 - stated)), 1.0)
+        weights = None if self.ranking.plain and len(logits) == len(self.ranking.keys) else self.bin_weights
+        line = _newton(partial(_score_sums, logits, bins.weight[1], weights), start, free_slope)
+        if line is not None and not bins.one_score_each:
             # The bins give a start so close that one step on the rows themselves is almost always the last.
             line = _newton(self._row_sums, (line.intercept, line.slope), free_slope)
         return line or "the fit does not converge"
 
-    def _row_sums(self, intercept: float, slope: float) -> Array:
+    def _row_sums(self, intercept: float, slope: float) -> Sequence[float]:
         ranking = self.ranking
 
-        def add(block: slice) -> Array:
+        def add(block: slice) -> Sequence[float]:
             weights = None if ranking.plain else ranking.weights(block)
             positives = ranking.labels(block) if weights is None else ranking.labels(block) * weights
-            return _score_sums(intercept, slope, self.scale.logit(ranking.scores(block)), positives, weights)
+            return _score_sums(self.scale.logit(ranking.scores(block)), positives, weights, intercept, slope)
 
-        return np.sum(map_blocks(add, len(ranking.keys)), axis=0)  # type: ignore[no-any-return]
+        return [sum(parts) for parts in zip(*map_blocks(add, len(ranking.keys)), strict=True)]
 
 
-def _score_sums(intercept: float, slope: float, logits: Array, positives: Array, weights: Array | None) -> Array:
+def _score_sums(
+    logits: Array, positives: Array, weights: Array | None, intercept: float, slope: float
+) -> Sequence[float]:
     """The log-likelihood's two derivatives, and the three entries of its information matrix."""
-    chance = sigmoid(logits * slope + intercept)
+    chance = _on_line(logits, intercept, slope)
     expected = chance if weights is None else chance * weights
     miss, curvature = positives - expected, expected - expected * chance
     tilted = curvature * logits
-    return np.array([miss.sum(), dot(miss, logits), curvature.sum(), tilted.sum(), dot(tilted, logits)])
+    return summed(miss), dot(miss, logits), summed(curvature), summed(tilted), dot(tilted, logits)
 
 
-def _newton(sums: Callable[[float, float], Array], start: tuple[float, float], free_slope: bool) -> LogisticLine | None:
+def _on_line(logits: Array, intercept: float, slope: float) -> Array:
+    against = logits * -slope
+    against -= intercept
+    return falling_sigmoid(against)
+
+
+def _newton(
+    sums: Callable[[float, float], Sequence[float]], start: tuple[float, float], free_slope: bool
+) -> LogisticLine | None:
     """Newton's method. A step is halved while the likelihood falls steeply at its end."""
     (intercept, slope), step, rise = start, (0.0, 0.0), np.inf
     for _ in range(_MOST_ITERATIONS):
-        first, second, flat, cross, steep = sums(intercept, slope).tolist()
+        first, second, flat, cross, steep = sums(intercept, slope)
         determinant = flat * steep - cross * cross if free_slope else flat
         if first * step[0] + second * step[1] < -rise / 2 or not determinant > 0:
             step = (step[0] / 2, step[1] / 2)

@@ -9,16 +9,24 @@ EPSILON = float(np.finfo(np.float64).eps)
 WORST_LOG_LOSS = -float(np.log(EPSILON))
 
 
+# NumPy takes twice as long over a short array when the other operand is a Python number.
+_ONE, _MOST_EXPONENT, _LEAST_CHANCE, _MOST_CHANCE = map(np.array, (1.0, 709.0, EPSILON, 1 - EPSILON))
+
+
 def sigmoid(logits: Array) -> Array:
-    odds_against = np.negative(logits, dtype=np.float64)
-    np.exp(np.minimum(odds_against, 709.0, out=odds_against), out=odds_against)
-    odds_against += 1
-    return np.reciprocal(odds_against, out=odds_against)
+    return falling_sigmoid(np.negative(logits, dtype=np.float64))
+
+
+def falling_sigmoid(against: Array) -> Array:
+    """The probability from float64 log odds against, which it overwrites."""
+    np.exp(np.minimum(against, _MOST_EXPONENT, out=against), out=against)
+    against += _ONE
+    return np.divide(_ONE, against, out=against)  # type: ignore[no-any-return]
 
 
 def logit(proba: Array) -> Array:
-    clipped = proba.astype(np.float64).clip(EPSILON, 1 - EPSILON)
-    clipped /= 1 - clipped
+    clipped = proba.astype(np.float64, copy=False).clip(_LEAST_CHANCE, _MOST_CHANCE)
+    clipped /= _ONE - clipped
     return np.log(clipped, out=clipped)  # type: ignore[no-any-return]
 
 
@@ -41,7 +49,7 @@ def chance_of_truth(positive: Array, proba: Array) -> Array:
 
 def log_loss_of(chance: Array) -> Array:
     """Each row's log loss, from the probability given to what happened."""
-    loss = chance.astype(np.float64, copy=False).clip(EPSILON, 1 - EPSILON)
+    loss = chance.astype(np.float64, copy=False).clip(_LEAST_CHANCE, _MOST_CHANCE)
     np.log(loss, out=loss)
     return np.negative(loss, out=loss)  # type: ignore[no-any-return]
 

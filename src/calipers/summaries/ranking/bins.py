@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from calipers.blocks import Array, cached, map_blocks
+from calipers.blocks import Array, cached, dot, map_blocks, summed
 from calipers.sorting import run_lengths, run_starts
 from calipers.summaries.ranking.scores import Ranking
 
@@ -33,28 +33,62 @@ class ScoreBins:
     @cached
     def above(self) -> Array:
         """The weight in each bin and the higher ones: fp, then tp, at the threshold `low`."""
-        return self.weight[:, ::-1].cumsum(axis=1)[:, ::-1]
+        above = np.empty(self.weight.shape)
+        np.add.accumulate(self.weight[:, ::-1], 1, out=above[:, ::-1])
+        return above
+
+    @cached
+    def pooled_weight(self) -> Array:
+        """Of both classes in each bin."""
+        return self.weight[0] + self.weight[1]  # type: ignore[no-any-return]
+
+    @cached
+    def pooled_square(self) -> Array:
+        return self.pooled_weight if self.square is self.weight else self.square[0] + self.square[1]
+
+    @cached
+    def one_score_each(self) -> bool:
+        return self.low is self.high or not np.count_nonzero(self.low != self.high)
 
     @cached
     def middle(self) -> Array:
         """The score halfway through each bin, kept finite."""
-        middle = self.low.astype(np.float64) / 2 + self.high / 2
-        middle[np.isnan(middle)] = 0  # of a bin with both infinities
-        return middle.clip(-1e300, 1e300)
+        middle = self.low.astype(np.float64, copy=False)
+        if self.low is not self.high:
+            middle = middle / 2 + self.high / 2
+            middle[np.isnan(middle)] = 0  # of a bin with both infinities
+        return middle if middle[0] > -1e300 and middle[-1] < 1e300 else middle.clip(-1e300, 1e300)
 
     @cached
     def class_rows(self) -> Array:
         """The numbers of negatives and positives."""
-        return self.rows.sum(axis=1)  # type: ignore[no-any-return]
+        return self.above[:, 0] if self.rows is self.weight else self.rows.sum(axis=1)
 
     @cached
-    def per_row(self) -> Array:
-        """1 / `rows`, flattened; 1 where there are none."""
+    def all_rows(self) -> float:
+        return sum(self.class_rows.tolist())
+
+    def sum_of_squares(self, totals: Array) -> float:
+        """Over the rows, of an amount that a cell's rows share alike. `totals` are the cells', flattened."""
+        return dot(totals, totals if self.all_rows == len(self.low) else totals * self._per_row)
+
+    @cached
+    def _per_row(self) -> Array:
         return 1 / np.maximum(self.rows, 1).ravel()
+
+    @cached
+    def weights_df(self) -> float:
+        """Satterthwaite's degrees of freedom of the weights, sum(w**2)**2 / sum(w**4) (Bell and McCaffrey 2002)."""
+        if self.square is self.rows:
+            return self.all_rows
+        squares = self.square.ravel()
+        return float(np.divide(1, self.sum_of_squares(squares / summed(squares))))
 
     @cached
     def typical_weight(self) -> Array:
         """Of a negative and of a positive: sum(w**2) / sum(w). A class without rows takes the other's."""
+        if self.square is self.weight:
+            return np.array([1.0, 1.0])
         typical = self.square.sum(axis=1) / np.maximum(self.above[:, 0], 1e-300)
         return np.where(typical > 0, typical, typical.max())  # type: ignore[no-any-return]
 
@@ -81,6 +115,12 @@ class ScoreBins:
         everywhere = np.unique(np.concatenate([places for places, _ in lines]))
         return np.array([np.interp(everywhere, *line) for line in lines])
 
+    def with_value(self, value: Array) -> "ScoreBins":
+        """The same bins, and all that is already known of them."""
+        other = object.__new__(ScoreBins)
+        vars(other).update(vars(self), value=value)
+        return other
+
     def locate(self, scores: Array) -> Array:
         """The bin of each score."""
         if len(scores) < min(max(len(self.low) // 2, 256), 1024):
@@ -97,6 +137,10 @@ class ScoreBins:
 def cut(ranking: Ranking, starts: Array | None = None, value: Callable[[Array], Array] | None = None) -> ScoreBins:
     """Cut a non-empty ranking at `starts`, distinct ascending entries from 0; by default as the module describes."""
     firsts = _default_starts(ranking) if starts is None else starts
+    if len(firsts) == len(ranking.keys) and ranking.plain and value is None:  # each row is a bin: nothing to add up
+        positive, scores = ranking.labels(), ranking.scores()
+        each = np.array([~positive, positive], np.float64)
+        return ScoreBins(firsts, scores, scores, each, each, each, each[1])
 
     def tally(block: slice) -> tuple[int, list[Array]]:
         first = int(firsts.searchsorted(block.start, "right")) - 1
