@@ -5,6 +5,7 @@ result. Threads live for one call, which keeps forking safe.
 """
 
 import contextvars
+import operator
 import os
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -24,6 +26,8 @@ Result = TypeVar("Result")
 BLOCK = 65_536
 #: Below this many values, starting a thread costs more than it saves.
 THREADED_FROM = 300_000
+#: The seconds of work on blocks that pay for each thread: for its start, its cold cache and its waits for the GIL.
+WORK_PER_THREAD = 0.0006
 MOST_THREADS = 8
 _DOT_PIECE = 8192
 _ONES = np.ones(_DOT_PIECE)
@@ -32,13 +36,16 @@ _ONES = np.ones(_DOT_PIECE)
 # each block's temporaries to the system and faults them in again, which doubles the time of a call.
 np.empty(16 << 20, np.uint8)
 
-_inside_worker = contextvars.ContextVar("inside_worker", default=False)
+#: In a worker, the threads that a job within its item may use. Elsewhere 0.
+_threads_left = contextvars.ContextVar("threads_left", default=0)
 
 
 def thread_count(size: int) -> int:
-    """How many threads a job on `size` values gets. CALIPERS_THREADS overrides the number of usable cores."""
-    if size < THREADED_FROM or _inside_worker.get():
+    """The most threads that a job on `size` values gets. CALIPERS_THREADS overrides the number of usable cores."""
+    if size < THREADED_FROM:
         return 1
+    if left := _threads_left.get():
+        return left
     chosen = os.environ.get("CALIPERS_THREADS", "")
     if chosen.isdigit():
         return max(1, int(chosen))
@@ -58,15 +65,40 @@ def _cpu_quota(cgroups: str = "/sys/fs/cgroup") -> int:
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int) -> list[Result]:
     """`work` on each item, taken by whichever thread is free. `size` is the number of values in the whole job."""
-    threads = 1 if len(items) == 1 else min(thread_count(size), len(items))
-    if threads <= 1:
-        return [work(item) for item in items]
+    threads = 1 if len(items) <= 1 else thread_count(size)
+    done: list[Result] = []
+    if threads > 1 and size <= 2 * BLOCK * len(items):
+        # A block may take microseconds or milliseconds, so the first ones are timed. One alone may be slow by chance.
+        for item in items[:2]:
+            start = perf_counter()
+            done.append(work(item))
+            worth = (perf_counter() - start) * (len(items) - len(done)) / WORK_PER_THREAD
+            if worth >= 4 * threads:
+                break
+            threads = min(threads, int(worth))
+        items = items[len(done) :]
+    if threads <= 1 or len(items) <= 1:
+        return done + [work(item) for item in items]
+    workers = min(threads, len(items))
+    return done + _in_threads(work, items, workers, threads // workers)
+
+
+def side_by_side(jobs: Sequence[Callable[[], Any]], size: int) -> list[Any]:
+    """Unlike jobs on `size` values in all, two at a time and begun in order. Each may use half of the threads.
+
+    A sort frees the GIL for long, and so gains more beside a job of many short steps than either does when split.
+    """
+    threads = thread_count(size)
+    return [job() for job in jobs] if threads == 1 else _in_threads(operator.call, jobs, 2, threads // 2)
+
+
+def _in_threads(work: Callable[[Item], Result], items: Sequence[Item], workers: int, threads_each: int) -> list[Result]:
     results: list[Any] = [None] * len(items)
     waiting = deque(range(len(items)))
     failures: dict[int, BaseException] = {}
 
     def run() -> None:
-        _inside_worker.set(True)
+        _threads_left.set(threads_each)
         while not failures:
             try:
                 index = waiting.popleft()
@@ -78,7 +110,7 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int
                 failures[index] = failure
 
     # A copied context carries NumPy's error state into the thread.
-    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run,)) for _ in range(1, threads)]
+    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run,)) for _ in range(1, workers)]
     for helper in helpers:
         helper.start()
     contextvars.copy_context().run(run)
@@ -142,10 +174,14 @@ def dots(left: Array, right: Array) -> Any:
     size = left.shape[-1]
     if size <= _DOT_PIECE:
         return left.dot(right) if left.ndim == 1 else np.vecdot(left, right)
-    whole = size - size % _DOT_PIECE
-    pieces = np.vecdot(*(side[..., :whole].reshape(*side.shape[:-1], -1, _DOT_PIECE) for side in (left, right)))
-    summed = np.add.reduce(pieces, -1)
-    return summed if whole == size else summed + dots(left[..., whole:], right[..., whole:])
+    # NumPy keeps the GIL unless there are over 500 pieces. Below 128 values, calling BLAS costs as much as its work.
+    piece = min(max(1 << (max(left.size, right.size) >> 10).bit_length(), 128), _DOT_PIECE)
+    if rest := size % piece:
+        return dots(left[..., :-rest], right[..., :-rest]) + dots(left[..., -rest:], right[..., -rest:])
+    pieces = (size // piece, piece)
+    return np.add.reduce(
+        np.vecdot(left.reshape(left.shape[:-1] + pieces), right.reshape(right.shape[:-1] + pieces)), -1
+    )
 
 
 class cached(Generic[Result]):

@@ -1,5 +1,7 @@
 """How many threads a job gets."""
 
+import threading
+
 import pytest
 
 from calipers import blocks
@@ -25,3 +27,31 @@ def test_threads_follow_a_containers_quota(files, cores, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks.os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.delenv("CALIPERS_THREADS", raising=False)
     assert blocks.thread_count(10**7) == cores
+
+
+@pytest.mark.parametrize(
+    ("seconds", "helpers"),
+    [([1e-5] * 20, 0), ([2e-4, *[1e-5] * 19], 0), ([1e-4] * 20, 2), ([1e-2] * 20, 3)],
+    ids=["quick", "slow at first", "middling", "slow"],
+)
+def test_only_enough_work_starts_threads(seconds, helpers, monkeypatch):
+    clock, started, start = [0.0], [], threading.Thread.start
+    monkeypatch.setenv("CALIPERS_THREADS", "4")
+    monkeypatch.setattr(blocks, "WORK_PER_THREAD", 5e-4)
+    monkeypatch.setattr(blocks, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: started.append(start(thread)))
+
+    def work(block):
+        clock[0] += seconds[block.start // blocks.BLOCK]
+        return block.start // blocks.BLOCK
+
+    assert blocks.map_blocks(work, 20 * blocks.BLOCK) == list(range(20))
+    assert len(started) == helpers
+
+
+@pytest.mark.parametrize(("threads", "each"), [(1, 1), (2, 1), (5, 2), (8, 4)])
+def test_jobs_side_by_side_share_the_threads(threads, each, monkeypatch):
+    monkeypatch.setenv("CALIPERS_THREADS", str(threads))
+    jobs = [lambda at=at: (at, blocks.thread_count(10**7)) for at in range(3)]
+    assert blocks.side_by_side(jobs, 10**7) == [(at, each) for at in range(3)]
+    assert blocks.thread_count(10**7) == threads

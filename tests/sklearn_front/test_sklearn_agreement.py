@@ -32,6 +32,7 @@ def rng(request, monkeypatch):
         monkeypatch.setattr(blocks, "BLOCK", 64)
         monkeypatch.setattr(ranking, "BLOCK", 64)
         monkeypatch.setattr(blocks, "THREADED_FROM", 100)
+        monkeypatch.setattr(blocks, "WORK_PER_THREAD", 1e-9)
     return np.random.default_rng(request.param)
 
 

@@ -43,9 +43,8 @@ def _explained(loss: PerOutput, baseline: PerOutput, multioutput: ArrayLike, for
     return averaged(share, multioutput)
 
 
-def _of_variance(outputs: Outputs, loss: PerOutput, multioutput: ArrayLike, force_finite: bool) -> Any:
+def _of_variance(loss: PerOutput, variance: PerOutput, multioutput: ArrayLike, force_finite: bool) -> Any:
     check_flag("force_finite", force_finite)
-    _, variance = outputs.mean_and_variance(_truth)
     if isinstance(multioutput, str) and multioutput == "variance_weighted":
         multioutput = variance if np.size(variance) > 1 and variance.any() else "uniform_average"
     return _explained(loss, variance, "uniform_average" if multioutput is None else multioutput, force_finite)
@@ -73,8 +72,8 @@ def r2_score(
         0.924
     """
     outputs = Outputs.read(y_true, y_pred, sample_weight)
-    loss = outputs.mean(residuals, squared=True)
-    return nan if has_one_row(len(outputs.truth), "R²") else _of_variance(outputs, loss, multioutput, force_finite)
+    loss, variance = outputs.mean_square_and_variance(residuals, _truth)
+    return nan if has_one_row(len(outputs.truth), "R²") else _of_variance(loss, variance, multioutput, force_finite)
 
 
 @documented(VARIANCE)
@@ -98,7 +97,8 @@ def explained_variance_score(
         1.0
     """
     outputs = Outputs.read(y_true, y_pred, sample_weight)
-    return _of_variance(outputs, outputs.mean_and_variance(residuals)[1], multioutput, force_finite)
+    (_, loss), (_, variance) = outputs.mean_and_variance(residuals), outputs.mean_and_variance(_truth)
+    return _of_variance(loss, variance, multioutput, force_finite)
 
 
 @documented(ONE_OUTPUT)

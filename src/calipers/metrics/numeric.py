@@ -58,12 +58,19 @@ def check_shape(name: str, found: tuple[int, ...], shape: tuple[int, ...]) -> No
         raise InputError(f"`{name}` has the shape {found} but `y_true` has {shape}.")
 
 
-def read_weights(sample_weight: ArrayLike | None, rows: int, signed: bool = True) -> Array | None:
-    """Finite float64 weights that do not sum to 0. Only if `signed` may some be negative."""
+def unchecked_weights(sample_weight: ArrayLike | None, rows: int) -> Array | None:
+    """A float64 for each row, whatever its value."""
     if sample_weight is None:
         return None
     weight = read_vector(sample_weight, "sample_weight").astype(np.float64, copy=False)
     check_rows("sample_weight", len(weight), rows)
+    return weight
+
+
+def read_weights(sample_weight: ArrayLike | None, rows: int, signed: bool = True) -> Array | None:
+    """Finite float64 weights that do not sum to 0. Only if `signed` may some be negative."""
+    if (weight := unchecked_weights(sample_weight, rows)) is None:
+        return None
     least, greatest = finite_extremes(weight, "sample_weight")
     if least < 0 and not signed:
         refuse_rows(weight < 0, "sample_weight", "below 0, which a metric of ranks cannot use")

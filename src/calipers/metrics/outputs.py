@@ -9,9 +9,16 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.errors import InputError
 from calipers.metrics.annotations import ArrayLike
-from calipers.metrics.numeric import check_finite, check_shape, read_numbers, read_vector, read_weights
+from calipers.metrics.numeric import (
+    check_finite,
+    check_shape,
+    read_numbers,
+    read_vector,
+    read_weights,
+    unchecked_weights,
+)
 from calipers.metrics.options import check_choice
-from calipers.summaries.ranking.totals import Term, mean_and_variance, mean_rows
+from calipers.summaries.ranking.totals import Term, mean_and_variance, mean_rows, variance_beside
 
 #: Each row's float64 term, from a block of the truth and of the prediction.
 Loss: TypeAlias = Callable[[Array, Array], Array]
@@ -30,7 +37,9 @@ class Outputs(NamedTuple):
     ) -> "Outputs":
         truth, pred = read_numbers(y_true, "y_true"), read_numbers(y_pred, "y_pred")
         check_shape("y_pred", pred.shape, truth.shape)
-        return cls(truth, pred, read_weights(sample_weight, len(truth), signed))
+        # Signed weights are only ever summed, so that `check` finds their faults.
+        weight = unchecked_weights(sample_weight, len(truth))
+        return cls(truth, pred, weight if signed else read_weights(weight, len(truth), signed=False))
 
     def single(self) -> "Outputs":
         if self.truth.ndim != 1:
@@ -38,8 +47,9 @@ class Outputs(NamedTuple):
         return self
 
     def check(self, result: PerOutput = np.nan) -> None:
-        """Any NaN or infinity in the input spoils a result, so only then is the input searched."""
+        """Any NaN or infinity in the input, or weights that sum to 0, spoil a result. Only then are they sought."""
         if not (isfinite(result) if isinstance(result, float) else np.isfinite(result).all()):
+            read_weights(self.weight, len(self.truth))
             check_finite(self.truth, "y_true")
             check_finite(self.pred, "y_pred")
 
@@ -60,6 +70,13 @@ class Outputs(NamedTuple):
         mean, variance = mean_and_variance(*self._term(loss))
         self.check(variance)
         return mean, variance
+
+    @np.errstate(all="ignore")
+    def mean_square_and_variance(self, squared: Loss, varying: Loss) -> tuple[PerOutput, PerOutput]:
+        """The mean square of one term and the variance of another."""
+        _, variance, mean_square = variance_beside(self._term(varying)[0], *self._term(squared))
+        self.check(mean_square + variance)
+        return mean_square, variance
 
     def columns(self) -> list["Outputs"]:
         if self.truth.ndim == 1:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calipers.blocks import Array, fill, map_blocks, map_threads
+from calipers.blocks import Array, map_blocks, map_threads, side_by_side
 from calipers.inputs.labels import code_type
 from calipers.inputs.rows import Rows
 from calipers.inputs.sparse import Sparse
@@ -70,13 +70,22 @@ def _of_values(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
 def _of_regression(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
     assert rows.pred is not None
     targets = list(zip(rows.truth.T, rows.pred.T, strict=True))
-    moments = _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None), PAIRS), len(rows), 4))
-    parts: Parts = {
-        "moments": moments,
-        "errors": tuple(_ranking(rows, grid.get("errors"), _absolute_errors(*target)) for target in targets),
-        "truths": tuple(_ranking(rows, grid.get("truths"), truth) for truth, _ in targets),
-        "histograms": tuple(ResidualHistogram.build(*target, rows.mass) for target in targets if whole),
-    }
+
+    def ranked() -> Parts:
+        return {
+            "errors": tuple(_ranking(rows, grid.get("errors"), _absolute_errors(*target)) for target in targets),
+            "truths": tuple(_ranking(rows, grid.get("truths"), truth) for truth, _ in targets),
+        }
+
+    def binned() -> tuple[ResidualHistogram, ...]:
+        return tuple(ResidualHistogram.build(*target, rows.mass) for target in targets if whole)
+
+    def summed() -> tuple[Moments, ...]:
+        return _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None), PAIRS), len(rows), 2))
+
+    # Binning needs the GIL most, so it comes last, when the other thread is sorting or has finished.
+    rankings, moments, histograms = side_by_side([ranked, summed, binned], rows.truth.size)
+    parts: Parts = {**rankings, "moments": moments, "histograms": histograms}
     if any(metric.reads_joint_moments for metric in spec.metrics):
         parts["joint"] = tuple(JointMoments.build(*target, rows.weight, rows.count) for target in targets)
     # It shows how targets move together, and how a requested term moves with that of the best constant.
@@ -86,7 +95,9 @@ def _of_regression(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
 
 
 def _absolute_errors(truth: Array, pred: Array) -> Array:
-    return fill(np.empty(len(truth)), lambda block: np.abs(residuals(truth[block], pred[block])))
+    sizes = np.empty(len(truth))
+    map_blocks(lambda block: np.abs(residuals(truth[block], pred[block]), out=sizes[block]), len(truth))
+    return sizes
 
 
 def _of_classes(rows: Rows, spec: Spec, grid: Grid) -> Parts:

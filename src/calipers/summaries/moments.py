@@ -6,7 +6,7 @@ from math import comb, nan
 
 import numpy as np
 
-from calipers.blocks import Array, cached, dot, dots
+from calipers.blocks import Array, cached, dots
 
 _POWERS = np.arange(5)
 _BINOMIALS = np.array([[comb(power, lower) for lower in _POWERS] for power in _POWERS], np.float64)
@@ -38,38 +38,42 @@ class Moments:
     ) -> "Moments":
         """From one non-empty block of rows."""
         names = tuple(terms)
-        first = np.array(list(terms.values()), np.float64)
-        least, greatest = first.min(axis=1), first.max(axis=1)
-        masses = None if count is None else count[None].astype(np.float64)
-        if weight is not None:
-            squared = weight * weight
-            masses = np.array([weight, squared, squared * weight, squared * squared])
-            if count is not None:
-                masses *= count
-        if masses is None:
-            mean = first.sum(axis=1) / first.shape[1]
-        else:
-            mean = np.einsum("tr,r->t", first, masses[0]) / masses[0].sum()
+        # Terms that are one array, as a positive truth and its size are, are summed once.
+        distinct = {id(values): values for values in terms.values()}
+        places = {key: place for place, key in enumerate(distinct)}
+        at = [places[id(values)] for values in terms.values()]
+        size = len(terms[names[0]])
+        powers = np.empty((2, len(distinct), size))
+        first, second = powers
+        for place, values in enumerate(distinct.values()):
+            first[place] = values
+        least, greatest = np.minimum.reduce(first, 1), np.maximum.reduce(first, 1)
+        masses = _masses(weight, count)
+        totals = size if masses is None else np.add.reduce(masses, 1)
+        mean = np.add.reduce(first, 1) / size if masses is None else dots(first, masses[0]) / totals[0]  # type: ignore[index]
         centre = np.minimum(np.maximum(mean, least), greatest)  # a constant's mean is exactly that constant
         first -= centre[:, None]
-        second = first * first
-        sums = np.empty((len(names), 4, 5))
-        if masses is None:
-            sums[:, :, 0] = first.shape[1]
-            sums[:, :, 1], sums[:, :, 2] = first.sum(axis=1)[:, None], second.sum(axis=1)[:, None]
-            sums[:, :, 3] = dots(second, first)[:, None]
-            sums[:, :, 4] = dots(second, second)[:, None]
-        else:
-            sums[:, :, 0] = masses.sum(axis=1)
-            for power, values in enumerate((first, second, second * first, second * second), 1):
-                sums[:, :, power] = dots(values[:, None], masses)
+        np.square(first, out=second)
         joint = np.empty((len(pairs), 3, 3))
-        for table, pair in zip(joint, pairs, strict=True):
-            left, right = (names.index(name) for name in pair)
+        sides = [(at[names.index(left)], at[names.index(right)]) for left, right in pairs]
+        for table, (left, right) in zip(joint, sides, strict=True):
+            weighted = powers[:, left] if masses is None else powers[:, left] * masses[min(1, len(masses) - 1)]
+            table[1:, 1:] = dots(weighted[:, None], powers[:, right])
+        sums = np.empty((len(distinct), 4, 5))
+        sums[:, :, 0] = totals
+        if masses is None:
+            sums[:, :, 1] = np.einsum("tr->t", first)[:, None]
+            sums[:, :, 2] = dots(first, first)[:, None]
+            sums[:, :, 3:] = dots(powers, second).T[:, None]
+        else:
+            sums[:, :, 1:3] = dots(powers[:, :, None], masses).transpose(1, 2, 0)
+            first *= second
+            second *= second
+            sums[:, :, 3:] = dots(powers[:, :, None], masses).transpose(1, 2, 0)
+        for table, (left, right) in zip(joint, sides, strict=True):
             table[:, 0], table[0] = sums[left, 1, :3], sums[right, 1, :3]
-            for a, values in enumerate((first[left], second[left]), 1):
-                weighted = values if masses is None else values * masses[min(1, len(masses) - 1)]
-                table[a, 1:] = [dot(weighted, other[right]) for other in (first, second)]
+        if len(distinct) < len(names):
+            centre, least, greatest, sums = (each.take(at, 0) for each in (centre, least, greatest, sums))
         return cls(names, pairs, centre, least, greatest, sums, joint)
 
     @classmethod
@@ -117,6 +121,17 @@ class Moments:
     def ends(self, name: str) -> tuple[float, float]:
         index = self.names.index(name)
         return float(self.least[index]), float(self.greatest[index])
+
+
+def _masses(weight: Array | None, count: Array | None) -> Array | None:
+    """Each row's count times the powers of its weight, from 1 to 4. Without weights, one row stands for all four."""
+    if weight is None:
+        return None if count is None else count[None].astype(np.float64)
+    squared = weight * weight
+    masses = np.array([weight, squared, squared * weight, squared * squared])
+    if count is not None:
+        masses *= count
+    return masses
 
 
 def _shifted(shift: Array, sums: Array) -> Array:

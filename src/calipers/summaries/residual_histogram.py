@@ -13,6 +13,7 @@ from calipers.summaries.residuals import residuals
 MOST_POINTS = 1000
 #: Cells are as small a power of two as leaves this many occupied along an axis, so outliers cost no resolution.
 _OCCUPIED = 96
+_STRIDE = 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class ResidualHistogram:
         # Some rows occupy no more cells than all of them do, so they give exponents that are safe to start from.
         some = slice(None, None, max(1, len(truth) // 4096))
         axes = np.array([pred[some], residuals(truth[some], pred[some])], np.float64)
-        exponents = [finest + _halvings(_cells(axis, finest)) for axis in axes]
+        exponents = [finest + _halvings(_cells(axis, finest).astype(np.int64)) for axis in axes]
 
         def tally(block: slice) -> "ResidualHistogram":
             errors = residuals(truth[block], pred[block])
@@ -55,8 +56,9 @@ class ResidualHistogram:
 
 
 def _cells(values: Array, exponent: int) -> Array:
+    """Whole numbers, but still as floats, whose arithmetic is faster."""
     scaled: Array = np.multiply(values, 2.0**-exponent, dtype=np.float64)
-    return np.floor(scaled, out=scaled).astype(np.int64)
+    return np.floor(scaled, out=scaled)
 
 
 def _worst_first(points: Array) -> Array:
@@ -70,38 +72,57 @@ def _worst_first(points: Array) -> Array:
 
 def _halvings(cells: Array) -> int:
     """How often the resolution must be halved until few enough cells are occupied."""
-    ordered = np.sort(cells)
-    differing = np.sort((ordered[1:] ^ ordered[:-1]).view(np.uint64))
+    least, greatest = map(int, extremes(cells))
+    if greatest - least < len(cells) // 4:  # marking the occupied cells is cheaper than a sort
+        occupied = np.zeros(greatest - least + 1, bool)
+        occupied[cells - least] = True
+        ordered = occupied.nonzero()[0] + least
+    else:
+        ordered = np.sort(cells)
+    differing = (ordered[1:] ^ ordered[:-1]).view(np.uint64)
+    differing = differing[differing > 0]
+    if len(differing) < _OCCUPIED:
+        return 0
     # Neighbours stay apart until their highest differing bit is shifted out.
-    return int(differing[-_OCCUPIED]).bit_length() if len(differing) >= _OCCUPIED else 0
+    differing.partition(-_OCCUPIED)
+    return int(differing[-_OCCUPIED]).bit_length()
 
 
 def _summed(cells: Sequence[Array] | Array, mass: Array | None) -> tuple[Array, Array]:
+    """The occupied cells and their weights. It overwrites `cells`."""
     (across, columns), (up, rows) = (_numbered(axis) for axis in cells)
     across *= len(rows)
     across += up
-    if mass is None and len(columns) * len(rows) <= len(across):  # a table of every cell is cheaper than a sort
-        table = np.bincount(across)
+    if (size := len(columns) * len(rows)) <= 4 * len(across):  # a table of every cell is cheaper than a sort
+        table = np.zeros(size)
+        np.add.at(table, across.astype(np.intp, copy=False), 1.0 if mass is None else mass)
         weights = table[keys := (table > 0).nonzero()[0]]
     else:
-        keys, (weights,) = sum_by_key(across, [mass])
+        keys, (weights,) = sum_by_key(across.astype(np.int32 if size < 2**31 else np.int64), [mass])
     column = keys // len(rows)
     return np.array([columns.take(column), rows.take(keys - column * len(rows))]), weights.astype(np.float64)
 
 
 def _numbered(cells: Array) -> tuple[Array, Array]:
-    """Small numbers for the cells of one axis, and the cell of each number."""
+    """Small numbers for the cells of one axis, in their place, and the cell of each number."""
     least, greatest = map(int, extremes(cells))
     if greatest - least <= len(cells):
-        return cells - least, np.arange(least, greatest + 1)
-    coded = code_numbers(cells)
-    return coded.codes.astype(np.int64), np.asarray(coded.values)
+        cells -= least
+        return cells, np.arange(least, greatest + 1)
+    coded = code_numbers(cells.astype(np.int64, copy=False))
+    cells[:] = coded.codes
+    return cells, np.asarray(coded.values)
 
 
 def _largest(sizes: Array, truth: Array) -> Array:
     """The rows that can be among the largest errors. Of equal errors, those with the least truth come first."""
     if len(sizes) <= MOST_POINTS:
         return np.arange(len(sizes))
+    if len(sizes) >= 16 * MOST_POINTS:  # a sample's cutoff nearly always leaves enough rows, and few more
+        place = -3 * MOST_POINTS // (2 * _STRIDE)
+        likely = (sizes >= np.partition(sizes[::_STRIDE], place)[place]).nonzero()[0]
+        if MOST_POINTS <= len(likely) <= 2 * MOST_POINTS:
+            return likely  # type: ignore[no-any-return]
     cutoff = np.partition(sizes, -MOST_POINTS)[-MOST_POINTS]
     chosen = (sizes >= cutoff).nonzero()[0]
     if len(chosen) > 2 * MOST_POINTS:

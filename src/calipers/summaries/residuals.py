@@ -26,9 +26,13 @@ def residuals(truth: Array, pred: Array) -> Array:
 
 def regression_terms(truth: Array, pred: Array) -> dict[str, Array]:
     error = residuals(truth, pred)
-    absolute, size = np.abs(error), np.abs(truth, dtype=np.float64)
-    # A zero truth leaves MAPE undefined, which its formula sees from the least size.
-    relative = absolute / (size + (size == 0))
+    absolute, truth = np.abs(error), np.ascontiguousarray(truth, np.float64)
+    if len(truth) and truth[truth.argmin()] > 0:
+        size, relative = truth, absolute / truth
+    else:
+        size = np.abs(truth)
+        # A zero truth leaves MAPE undefined, which its formula sees from the least size.
+        relative = absolute / (size if len(size) and size[size.argmin()] else size + (size == 0))
     return {
         "error": error,
         "absolute": absolute,

@@ -53,10 +53,20 @@ def spread_of(truths: Ranking) -> Spread:
     if np.isfinite(reached[-1]):
         index = max(int(reached.searchsorted(reached[-1] / 2)) - 1, 0)
         values, closeness = read(blocks[index])
-        within = (closeness.cumsum() + reached[index]).searchsorted(reached[-1] / 2)
-        centre = float(values.take(within, mode="clip"))
+        centre = float(values.take(_reaching(closeness, reached[index], reached[-1] / 2), mode="clip"))
         relative = sum(map_blocks(relative_sum, size)) / total
     return Spread(float(median), centre, sum(distances) / total, _median_distance(truths, median), relative)
+
+
+def _reaching(masses: Array, before: float, wanted: float) -> int:
+    """Where a running sum that starts at `before` reaches `wanted`. Plain sums, far faster, find the stretch first."""
+    start = 0
+    if len(masses) > 4 * _PROBES:
+        reached = np.add.reduceat(masses, np.arange(0, len(masses), _PROBES)).cumsum()[:-1] + before
+        if stretch := int(reached.searchsorted(wanted)):
+            start, before = stretch * _PROBES, reached[stretch - 1]
+        masses = masses[start : start + _PROBES]
+    return start + int((masses.cumsum() + before).searchsorted(wanted))
 
 
 def _gaps(values: Array, centre: float) -> Array:

@@ -44,26 +44,32 @@ def mean_rows(term: Term, rows: int, weight: Array | None, width: int = 1, squar
 
 def mean_and_variance(term: Term, rows: int, weight: Array | None, width: int = 1) -> tuple[Any, Any]:
     """Both are exact for a constant, because the sums are taken about one of the term's own values."""
+    return variance_beside(term, None, rows, weight, width)[:2]
 
-    def about(origin: Array) -> tuple[Any, Any]:
-        def sums(block: slice) -> tuple[Any, Any, Any]:
-            distance, mass = term(block) - origin, None if weight is None else weight[block]
-            return (
-                _total(distance, mass),
-                _total_square(distance, mass),
-                distance.shape[-1] if mass is None else mass.sum(),
-            )
 
-        first, second, mass = map(sum, zip(*map_blocks(sums, rows, width), strict=True))
-        return first / mass, second / mass
+def variance_beside(
+    term: Term, other: Term | None, rows: int, weight: Array | None, width: int = 1
+) -> tuple[Any, Any, Any]:
+    """`mean_and_variance`, and in the same trip through memory the mean square of an `other` term."""
+
+    def about(origin: Array, other: Term | None) -> tuple[Any, Any, Any]:
+        def sums(block: slice) -> tuple[Any, Any, Any, Any]:
+            mass = None if weight is None else weight[block]
+            beside = 0.0 if other is None else _total_square(other(block), mass)
+            distance = term(block) - origin
+            total = distance.shape[-1] if mass is None else np.einsum("r->", mass)
+            return _total(distance, mass), _total_square(distance, mass), beside, total
+
+        first, second, beside, mass = map(sum, zip(*map_blocks(sums, rows, width), strict=True))
+        return first / mass, second / mass, beside / mass
 
     row = 0 if weight is None or weight[0] else int(weight.argmax())
     origin = term(slice(row, row + 1))
-    shift, square = about(origin)
+    shift, square, beside = about(origin, other)
     if np.count_nonzero(square > _CANCELLATION * (square - shift * shift)):
         origin = origin + shift[..., None]
-        shift, square = about(origin)
-    return origin[..., 0] + shift, square - shift * shift
+        shift, square, _ = about(origin, None)
+    return origin[..., 0] + shift, square - shift * shift, beside
 
 
 def class_totals(codes: Array, classes: int, weight: Array | None) -> Array:
