@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import Array, dot, fill, map_blocks
 from calipers.errors import InputError, quoted
 from calipers.inference.thresholds import FOLDS
 from calipers.inputs.rows import Rows
 from calipers.results.maps import Curve, Isotonic, Logistic, ScoreMap, Temperature, class_logits, finite, log_odds
+from calipers.sorting import take
 from calipers.summaries.isotonic import pooled_starts
-from calipers.summaries.losses import EPSILON, log_softmax, of_truth, sigmoid
+from calipers.summaries.losses import EPSILON, log_softmax, of_truth
 
 METHODS = ("logistic", "temperature", "isotonic")
 #: A temperature stays within this factor of 1. It gets there only if the scores are all right, or worse than a guess.
@@ -21,7 +23,7 @@ _TEMPERATURE_RANGE = 100.0
 def fitted(blank: ScoreMap, rows: Rows) -> ScoreMap:
     """The map, with curves that are fitted to these rows."""
     assert rows.score is not None
-    scores, kind = rows.score.astype(np.float64), blank.kind
+    scores, kind = rows.score.astype(np.float64, copy=False), blank.kind
     counts = np.ones(len(rows)) if rows.count is None else rows.count
     # On this scale a unit of weight is a typical row's, which is what a pseudo-row needs.
     weights = counts * (
@@ -47,8 +49,11 @@ def _curve(method: str, kind: str, scores: Array, truth: Array, weights: Array) 
     if method == "isotonic":
         return _isotonic(finite(scores), truth, weights)
     floor = _floor(np.minimum(scores, 1 - scores)) if kind == "proba" else EPSILON
-    x, targets = log_odds(scores, kind, floor), truth.astype(np.float64)
-    low, high = x[~truth], x[truth]
+    x, targets = (
+        fill(np.empty(len(scores)), lambda block: log_odds(scores[block], kind, floor)),
+        truth.astype(np.float64),
+    )
+    low, high = x.compress(~truth), x.compress(truth)
     separated = not (len(low) and len(high)) or low.max() <= high.min() or high.max() <= low.min()
     if method == "temperature":
         return Logistic(
@@ -62,57 +67,77 @@ def _curve(method: str, kind: str, scores: Array, truth: Array, weights: Array) 
 
 def _floor(distances: Array) -> float:
     """A probability of 0 was rounded, or is a share of few votes. It counts as half of the least other one."""
-    others = distances[distances > 0]
-    return EPSILON if others.size == distances.size else float(np.clip(others.min(initial=1) / 2, EPSILON, 0.01))
+    if distances.min() > 0:
+        return EPSILON
+    return float(np.clip(distances[distances > 0].min(initial=1) / 2, EPSILON, 0.01))
 
 
 def _line(x: Array, targets: Array, weights: Array) -> tuple[float, float]:
     """The intercept and slope of a weighted logistic regression (Cox 1958)."""
     centre, scale = float(np.median(x)), float(np.ptp(x)) or 1.0
-    design, shares = np.array([np.ones(len(x)), (x - centre) / scale]), weights / weights.sum()
+    x, shares = (x - centre) / scale, weights / weights.sum()
 
-    def derivatives(line: Array) -> tuple[float, Array, Array]:
-        logits = line @ design
-        chances = sigmoid(logits)
-        loss = dot(shares, np.logaddexp(0, logits) - targets * logits)
-        return loss, design @ (shares * (chances - targets)), (design * (shares * chances * (1 - chances))) @ design.T
+    def derivatives(line: Array, block: slice) -> Array:
+        own, share, target = x[block], shares[block], targets[block]
+        logits = line[0] + line[1] * own
+        odds = np.exp(-np.abs(logits))  # of the less likely outcome, so nothing overflows
+        likelier = 1 / (1 + odds)
+        loss = dot(share, np.log1p(odds) + np.maximum(logits, 0) - target * logits)
+        misses, spreads = share * (np.where(logits < 0, odds, 1) * likelier - target), share * odds * likelier**2
+        across = dot(spreads, own)
+        return np.array([loss, misses.sum(), dot(misses, own), spreads.sum(), across, across, dot(spreads * own, own)])
 
     mean = dot(shares, targets)
-    intercept, slope = _minimum(derivatives, np.array([np.log(mean / (1 - mean)), 0.0])).tolist()
+    intercept, slope = _minimum(derivatives, len(x), np.array([np.log(mean / (1 - mean)), 0.0])).tolist()
     return intercept - slope * centre / scale, slope / scale
 
 
 def _temperature(kind: str, scores: Array, truth: Array, weights: Array) -> Temperature:
     """Guo et al. (2017). The log loss is convex in 1 / temperature."""
     floor = _floor(scores) if kind == "proba" else EPSILON
-    logits, shares = class_logits(scores, kind, floor), weights / weights.sum()
-    own = of_truth(truth, logits)
+    # Classes x rows, since NumPy sums slowly along a short last axis; and with 0 as each row's greatest.
+    behind, own, shares = np.empty(scores.shape[::-1]), np.empty(len(truth)), weights / weights.sum()
 
-    def derivatives(inverse: Array) -> tuple[float, Array, Array]:
-        logs = log_softmax(logits * inverse[0])
-        chances = np.exp(logs)
-        mean = np.einsum("rk,rk->r", chances, logits)
-        spread = np.einsum("rk,rk->r", chances, (logits - mean[:, None]) ** 2)
-        return (
-            -dot(shares, of_truth(truth, logs)),
-            np.array([dot(shares, mean - own)]),
-            np.array([[dot(shares, spread)]]),
-        )
+    def prepare(block: slice) -> None:
+        logits = np.ascontiguousarray(class_logits(scores[block], kind, floor).T)
+        behind[:, block] = logits = logits - logits.max(axis=0)
+        own[block] = of_truth(truth[block], logits.T)
 
-    if (own >= logits.max(axis=1)).all():  # with no mistake, ever colder is better, and nothing says where to stop
+    def derivatives(inverse: Array, block: slice) -> Array:
+        logits, share = behind[:, block], shares[block]
+        odds = np.exp(logits * inverse[0])
+        total = odds.sum(axis=0)
+        odds *= logits
+        mean = odds.sum(axis=0) / total
+        spread = np.einsum("kr,kr->r", odds, logits) / total - mean**2
+        loss = np.log(total) - inverse[0] * own[block]
+        return np.array([dot(share, loss), dot(share, mean - own[block]), dot(share, spread)])
+
+    map_blocks(prepare, *scores.shape)
+    if not own.any():  # with no mistake, ever colder is better, and nothing says where to stop
         return Temperature(1.0, floor)
     # Raw scores may have any scale, so the range is about theirs.
-    unit = 1.0 if kind != "score" else 1 / (float(logits.std()) or 1.0)
+    unit = 1.0 if kind != "score" else 1 / (float(class_logits(scores, kind, floor).std()) or 1.0)
     bounds = unit / _TEMPERATURE_RANGE, unit * _TEMPERATURE_RANGE
-    return Temperature(1 / float(_minimum(derivatives, np.array([unit]), bounds)[0]), floor)
+    return Temperature(1 / float(_minimum(derivatives, len(own), np.array([unit]), bounds, len(behind))[0]), floor)
 
 
 def _minimum(
-    derivatives: Callable[[Array], tuple[float, Array, Array]],
+    of_block: Callable[[Array, slice], Array],
+    rows: int,
     at: Array,
     bounds: tuple[float, float] = (-np.inf, np.inf),
+    width: int = 1,
 ) -> Array:
-    """Of a convex function, by Newton's method with step halving."""
+    """Of a convex sum over the rows, by Newton's method with step halving.
+
+    `of_block` gives a block's part of the sum, of its gradient and of its curvature, end to end.
+    """
+
+    def derivatives(at: Array) -> tuple[float, Array, Array]:
+        sums = np.sum(map_blocks(partial(of_block, at), rows, width), axis=0)
+        return sums[0], sums[1 : 1 + len(at)], sums[1 + len(at) :].reshape(len(at), -1)
+
     loss, gradient, curvature = derivatives(at)
     for _ in range(200):
         scale = np.sqrt(np.diag(curvature)).clip(1e-150)
@@ -153,8 +178,7 @@ def folds_of(rows: Rows, clusters: Array | None) -> tuple[Array, Array, Array | 
             raise InputError("All the rows are in one cluster, so none can be held out. Pass rows of several clusters.")
         return index, number % FOLDS, rows.count
     assert rows.score is not None
-    keys = [key for key in (rows.count, rows.weight, rows.score, rows.truth) if key is not None]
-    order = np.lexsort([column for key in keys for column in key.reshape(len(rows), -1).T[:8]])
+    order = _by_contents(rows)
     if rows.count is not None:
         counts = generator.multinomial(rows.count[order], [1 / FOLDS] * FOLDS)
         at, fold = counts.nonzero()
@@ -167,14 +191,30 @@ def folds_of(rows: Rows, clusters: Array | None) -> tuple[Array, Array, Array | 
     return index, folds, None
 
 
+def _by_contents(rows: Rows) -> Array:
+    """The rows' order by truth, then score, weight and count. Only rows that tie in one score need the slow sort."""
+
+    def columns(*keys: Array | None) -> list[Array]:
+        return [column for key in keys if key is not None for column in key.reshape(len(rows), -1).T[:8]]
+
+    keys = columns(rows.count, rows.weight, rows.score)
+    order = keys[-1].argsort()
+    ordered = keys[-1][order]
+    same = ordered[1:] == ordered[:-1]
+    tied = np.append(same, False) | np.append(False, same)
+    at = np.sort(order[tied])
+    order[tied] = at[np.lexsort([key[at] for key in keys])]
+    return order[np.lexsort([key[order] for key in columns(rows.truth)])]
+
+
 def cross_fitted(blank: ScoreMap, rows: Rows, folds: Array) -> Array:
     assert rows.score is not None
     held_out = np.empty(rows.score.shape)
-    for fold in np.unique(folds):
+    for fold in np.bincount(folds).nonzero()[0]:
         inside, others = (folds == fold).nonzero()[0], (folds != fold).nonzero()[0]
         if not len(others):
             raise InputError("There are too few rows to hold some out. Recalibrate on more.")
-        held_out[inside] = fitted(blank, rows[others]).apply(rows.score[inside].astype(np.float64))
+        held_out[inside] = fitted(blank, rows[others]).apply(take(rows.score, inside).astype(np.float64, copy=False))
     return held_out
 
 

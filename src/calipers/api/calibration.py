@@ -114,7 +114,9 @@ def run_calibration(engine: Engine, options: Options, method: str) -> Recalibrat
         report.notes, report.files = list(notes), list(getattr(engine, "files", ()))
         report.findings = [replace(found, message=found.message.removesuffix(RECALIBRATE)) for found in report.findings]
         report.left_out = dict(summarised.left_out)
-    return Recalibration(fitted(blank, at_prevalence(rows, options.prevalence)), comparison, len(np.unique(folds)))
+    return Recalibration(
+        fitted(blank, at_prevalence(rows, options.prevalence)), comparison, int(np.count_nonzero(np.bincount(folds)))
+    )
 
 
 def _as_read(options: Options, spec: Spec) -> Options:
