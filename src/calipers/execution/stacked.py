@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,11 @@ from calipers.execution.small_batches import JoinedRows
 from calipers.inputs.arrays import Values, read, read_any
 from calipers.inputs.checking import require_lined_up
 from calipers.inputs.gathering import concatenated, taken
-from calipers.inputs.labels import Coded, canonical, code_numbers
+from calipers.inputs.labels import Coded, canonical, code_numbers, code_objects, labelled_apart
 from calipers.inputs.named import role_of
 from calipers.inputs.places import Place, TracedPlace, offsets, where
 from calipers.inputs.raw import InputColumn, RawBatch
-from calipers.sorting import groups, run_lengths, run_starts
+from calipers.sorting import groups, run_lengths, run_starts, sort_with_order
 from calipers.summaries.sample import mixed
 
 MOST_MODELS = 1000
@@ -195,14 +195,15 @@ class Pairing:
                     f"{self._place(model[first], rows[first])}. Fill them in, or {_DROP} those rows out."
                 )
             self._left_out["missing"] += len(rows) - len(order)
-        order = order[keys[order].argsort(kind="stable")]
-        starts = run_starts(keys[order]) if len(order) else order
+        ordered, by_key = sort_with_order(keys[order])
+        order, starts = order[by_key], run_starts(ordered)
         if len(starts) < len(order) and self._tables[0].shared:  # samples pair up by what else is known of them
             signatures = np.concatenate([run.table.signature[run.rows] for run in runs.values()])
             order = order[np.lexsort((signatures[order], keys[order]))]
         self._rows, firsts = rows[order], order[starts]
         sizes = run_lengths(starts, len(order)) if len(order) else order
-        complete = np.bincount(example[firsts])[example[firsts]] == len(runs)
+        owners = ordered[starts] // len(runs)
+        complete = np.bincount(owners)[owners] == len(runs)
         if not complete.all():
             partial = firsts[~complete]
             if not drop:
@@ -222,10 +223,10 @@ class Pairing:
         worst = int(short.argmax())
         lacked = np.setdiff1d(examples, example[model == worst])
         other = int((example == lacked[0]).argmax())
-        others = int(np.count_nonzero(short)) - 1
+        others, ids = int(np.count_nonzero(short)) - 1, [canonical(self._ids[code]) for code in lacked[:3].tolist()]
         return InputError(
             f"{quoted(names[worst])} lacks {counted(len(lacked), 'id')} that another model has, such as "
-            f"{listed(self._ids[code] for code in lacked[:3].tolist())} (on {self._place(model[other], rows[other])})."
+            f"{listed(ids)} (on {self._place(model[other], rows[other])})."
             + f" {counted(others, 'other model')} {'lacks' if others == 1 else 'lack'} some too." * bool(others)
             + f"\nEvery model needs the same examples. Add them, or {_DROP} them out for all the models."
         )
@@ -233,7 +234,7 @@ class Pairing:
     @property
     def repeats(self) -> Repeats | None:
         sizes = self._sizes
-        return Repeats(int(sizes.min()), int(sizes.max()), bool(np.ptp(sizes, axis=1).any())) if sizes.size else None
+        return Repeats(int(sizes.min()), int(sizes.max()), bool((sizes != sizes[:, :1]).any())) if sizes.size else None
 
     def _aligned(self) -> tuple[list[Array], Array | None]:
         """Each wide row's row of each model, and its weight unless all have 1.
@@ -241,9 +242,9 @@ class Pairing:
         Each model's samples of an example tile the interval from 0 to 1, and a wide row is a piece between any two
         neighbouring cuts. So the samples of one model count equally, however many the others have.
         """
-        sizes, most = self._sizes, self._sizes.max(axis=1)
-        if most.max(initial=1) == 1:
+        if (sizes := self._sizes).max(initial=1) == 1:
             return [self._rows[starts] for starts in self._starts.T], None
+        most = sizes.max(axis=1)
         tilings = np.unique(np.arange(len(sizes))[:, None] * (most.max() + 1) + sizes)
         owner, size = np.divmod(tilings, most.max() + 1)
         example = np.repeat(owner, size)
@@ -265,7 +266,7 @@ class Pairing:
         """In the order of the first model's rows. With `any_features`, those that differ by model are left out."""
         runs, first = self._runs, self._tables[0].raw
         rows, weight = self._aligned()
-        order = rows[0].argsort(kind="stable")
+        order = sort_with_order(rows[0])[1]
         rows = [own[order] for own in rows]
         unshared: set[Any] = {"model"}
         for name, own in list(zip(runs, rows, strict=True))[1:]:
@@ -327,12 +328,16 @@ class Pairing:
             )
 
 
-def _example_codes(tables: Sequence[LongTable]) -> tuple[dict[LongTable, Array], list[Any]]:
+def _example_codes(tables: Sequence[LongTable]) -> tuple[dict[LongTable, Array], Sequence[Any]]:
     """Each row's example as a number, or -1 without an id; and the id of each number."""
-    numbers: dict[Any, int] = {}
-    codes = {}
-    for table in tables:
-        coded, absent = table.coded("id")
-        own = np.array([numbers.setdefault(canonical(value), len(numbers)) for value in coded.values], np.int64)
-        codes[table] = np.where(absent, -1, own[coded.codes])
-    return codes, list(numbers)
+    columns = [table.coded("id") for table in tables]
+    ids = list(chain.from_iterable(coded.values for coded, _ in columns))
+    if not labelled_apart(ids):
+        examples = code_objects(list(map(canonical, ids)))
+    else:
+        examples = code_objects(ids) if len(tables) > 1 else Coded(np.arange(len(ids)), ids)
+    numbers = np.split(examples.codes.astype(np.int64), list(accumulate(len(coded.values) for coded, _ in columns)))
+    return {
+        table: np.where(absent, -1, own[coded.codes])
+        for table, (coded, absent), own in zip(tables, columns, numbers, strict=False)
+    }, examples.values

@@ -13,6 +13,7 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.errors import InputError, quoted
+from calipers.inputs.deferred import deferred, in_seconds, moment_texts
 from calipers.inputs.floats import BFLOAT16, all_from, joined_origins
 from calipers.inputs.labels import Coded, code_objects, code_text, code_type
 from calipers.inputs.lists import packed
@@ -20,6 +21,7 @@ from calipers.inputs.sparse import Sparse, from_scipy
 
 #: From here on, float64 cannot tell neighbouring whole numbers apart.
 _EXACT_INTEGERS = 2**53
+DEFERRED_FROM = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,14 @@ def read(values: Any, title: str, sparse: bool = False) -> Values:
     if isinstance(data, Nested):
         return replace(found, data=_label_lists(data, title))
     return replace(found, data=data.toarray()) if isinstance(data, Sparse) and not sparse else found
+
+
+def read_deferred(values: Any, title: str, text: bool = False) -> Values:
+    """As `read`, but many timestamps, and with `text` many Arrow strings, are not searched for repeats."""
+    if not (found := deferred(values, text)) or len(found[0]) < DEFERRED_FROM:
+        return read(values, title)
+    index = values.index if hasattr(values, "iloc") else None
+    return Values(Coded(np.arange(len(found[0])), found[0]), found[1], index=index)
 
 
 def any_in_row(flags: Array) -> Array:
@@ -180,16 +190,10 @@ def _from_numpy(array: Array, title: str, holes: Array | None = None, origins: A
     if kind in "Mm" and array.ndim == 1:
         distinct, codes = np.unique(array, return_inverse=True)
         absent = np.isnat(array) if holes is None else np.isnat(array) | holes
-        texts = [str(moment).removesuffix("T00:00:00") for moment in _to_seconds(distinct)]
-        return Values(Coded(codes, texts), absent if absent.any() else None)
+        return Values(Coded(codes, moment_texts(in_seconds(distinct))), absent if absent.any() else None)
     if kind in "OUST":
         return _from_sequence(array.tolist(), title)
     raise InputError(f"{title} holds {array.dtype} values. Pass numbers or labels.")
-
-
-def _to_seconds(moments: Array) -> Array:
-    seconds = moments.astype(f"{moments.dtype.kind}8[s]")
-    return seconds if ((seconds == moments) | np.isnat(moments)).all() else moments
 
 
 def _from_tensor(tensor: Any, title: str) -> tuple[Array, Array | None]:
@@ -276,6 +280,8 @@ def _from_arrays(items: Sequence[Any], title: str) -> Values | None:
 
 def _from_coded(coded: Coded, absent: Array | None = None) -> Values:
     """Take out the distinct values that mean "missing", and give numbers if all the others are."""
+    if set(map(type, coded.values)) == {str}:
+        return Values(coded, absent)
     gone = np.array([_is_null(value) for value in coded.values], bool)
     if gone.any():
         absent = gone[coded.codes] if absent is None else absent | gone[coded.codes]

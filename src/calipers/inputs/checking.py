@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from calipers.blocks import Array
 from calipers.errors import InputError, counted, quoted
-from calipers.inputs.arrays import Lists, Nested, Values, any_in_row, read
+from calipers.inputs.arrays import Lists, Nested, Values, any_in_row, read, read_deferred
 from calipers.inputs.batch import Batch
 from calipers.inputs.fields import Field
 from calipers.inputs.ignored import IGNORED_CELLS, Ignored, is_among, padded_lists, without_ignored, without_items
@@ -188,7 +189,8 @@ class _Reader:
         if named.holds == "times":
             return self._checked(read_times(column.values, column.title, self.place, self.options.timezone), column)
         try:
-            values, kept = read(column.values, column.title), named.may_be_missing
+            reader = partial(read_deferred, text=named.holds == "ids") if named.seldom_read else read
+            values, kept = reader(column.values, column.title), named.may_be_missing
         except InputError:
             if column.guessed:
                 return self._empty(column)

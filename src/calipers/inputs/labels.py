@@ -10,6 +10,7 @@ from unicodedata import normalize
 import numpy as np
 
 from calipers.blocks import BLOCK, Array, extremes, fill, map_blocks
+from calipers.inputs.deferred import Deferred
 from calipers.sorting import run_lengths, run_starts, sort_with_order
 
 Label: TypeAlias = int | str
@@ -41,9 +42,18 @@ def code_type(size: int) -> type[np.integer]:
     return np.uint8 if size <= 1 << 8 else np.uint16 if size <= 1 << 16 else np.int64
 
 
+def labelled_apart(values: Sequence[Any]) -> bool:
+    """A quick proof that unequal values are unequal labels too. False proves nothing."""
+    kinds = set(map(type, values))
+    if kinds != {str}:
+        return kinds == {int}
+    text = "\n".join([*values, ""])
+    return text.isascii() and not re.search(r"\.0+\n", text)
+
+
 @dataclass(slots=True, eq=False)
 class Coded:
-    """A column as positions in the list of its distinct values."""
+    """A column as positions in the list of its values, which are distinct unless they are `Deferred`."""
 
     codes: Array
     values: Sequence[Any]
@@ -66,7 +76,8 @@ class Coded:
         present = occurring(self.codes, len(self.values))
         if present.all():
             return self
-        kept = [self.values[index] for index in present.nonzero()[0].tolist()]
+        at, values = present.nonzero()[0], self.values
+        kept = values.take(at) if isinstance(values, Deferred) else [values[index] for index in at.tolist()]
         return Coded(self.recoded(np.maximum(present.cumsum() - 1, 0), len(kept)), kept)
 
 

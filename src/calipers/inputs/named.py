@@ -68,6 +68,8 @@ class NamedColumn(Argument):
     may_be_missing: bool = False
     #: Whether summaries hold all that is needed of it. If not, it serves a pass over the rows.
     summarised: bool = False
+    #: Whether only a few rows' ids or timestamps are read, and of the others at most the day.
+    seldom_read: bool = False
     #: Why an `Evaluator` cannot take it, if so.
     not_in_streams: str = ""
     #: If there are any, it is read only beside one of these arguments.
@@ -104,6 +106,7 @@ class ColumnArguments(TypedDict, total=False):
             brief="search these columns for segments where the model fails: auto, a,b,c or a pattern",
             holds="groups",
             several="feature",
+            seldom_read=True,
             may_be_missing=True,
             not_in_streams="The search for segments reads the rows again, which a stream or a saved summary does not "
             "allow. Save the rows to files, and evaluate those with `features=`.",
@@ -161,6 +164,7 @@ class ColumnArguments(TypedDict, total=False):
             brief="matches the rows of different files or models, and names those that --worst lists",
             holds="ids",
             may_be_missing=True,
+            seldom_read=True,
             read_for=("worst", "model", "values"),
         ),
     ]

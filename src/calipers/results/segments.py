@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from calipers.blocks import Array
 from calipers.errors import InputError, quoted
 from calipers.inputs.arguments import DataLike
-from calipers.inputs.arrays import Lists, Values, column_names, read
+from calipers.inputs.arrays import Lists, Values, column_names, read_deferred
+from calipers.inputs.deferred import Deferred
 from calipers.inputs.fields import Field
-from calipers.inputs.labels import Coded, Label, canonical
+from calipers.inputs.labels import Coded, Label, canonical, code_numbers
 from calipers.results.estimates import ByMetric, Difference, Estimate, Record, estimates
 from calipers.results.fields import Place
 from calipers.results.plain import number, to_plain
@@ -40,13 +42,21 @@ def as_number(value: Any) -> float:
 
 def day_number(value: Any) -> float:
     """20261011 for any time on that day, as it is written."""
-    day = ISO_DAY.match(str(value))
+    return _day_of(str(value)[:11])
+
+
+@lru_cache(maxsize=1 << 14)
+def _day_of(text: str) -> float:
+    day = ISO_DAY.match(text)
     return float("".join(day.groups())) if day else math.nan
 
 
 def numbers_of(column: Field | Values, dates: bool = False) -> Array:
     """A column as float64, with NaN for what is missing or is no number."""
     data = column.data
+    if dates and isinstance(data, Coded) and isinstance(data.values, Deferred) and data.values.days is not None:
+        days = code_numbers(data.values.days.take(data.codes))
+        data = Coded(days.codes, np.asarray(days.values).view("M8[D]").astype(str).tolist())
     if isinstance(data, Coded):
         data = np.array([*map(day_number if dates else as_number, data.values)], np.float64).take(data.codes)
     numbers = np.asarray(data, np.float64)
@@ -187,7 +197,7 @@ class Segment(Record):
         header, met = Header(list(spelt), "the table"), []
         for condition in self.conditions:
             title = f"column {quoted(condition.column)}"
-            values = read(columns[spelt[header.one(condition.column)]], title)
+            values = read_deferred(columns[spelt[header.one(condition.column)]], title)
             if isinstance(values.data, Lists) or getattr(values.data, "ndim", 1) > 1:
                 raise InputError(f"{title} must have one value on each row, not several.")
             met.append(condition.met_by(values))

@@ -87,8 +87,9 @@ def binned(name: str, column: Field, count: Array, all_rows: int) -> Feature | s
         return "it is empty, or has several values on a row"
     data, named_as_id = column.data, bool(_ID_NAME.fullmatch(name))
     if isinstance(data, Coded):
-        present = [value for value in data.values if category(value) not in (None, "")]
-        if present and all(ISO_DAY.match(str(value)) for value in present):
+        known = data if column.absent is None else data[~column.absent].used()  # a missing date is written NaT
+        present = [v for v in known.values if (v if type(v) is str else category(v)) not in (None, "")]
+        if present and all(map(ISO_DAY.match, map(str, present))):
             return _ranges(name, numbers_of(column, dates=True), dates=True)
         # Text such as "07" is a code, but an object column may hold plain numbers.
         if named_as_id or any(isinstance(value, str | bool) or math.isnan(as_number(value)) for value in present):
