@@ -14,8 +14,9 @@ START = np.datetime64("2025-01-01T00:00:00")
 class Columns:
     """`columns[name]` is one column. Names such as `x3` or `model12` stand for any number of their kind."""
 
-    def __init__(self, rows, days=90, folds=5):
-        self.rows, self.days, self.folds, self.rng, self.drawn = rows, days, folds, np.random.default_rng(rows), {}
+    def __init__(self, rows, days=90, folds=5, repeats=3):
+        self.rows, self.days, self.folds, self.repeats = rows, days, folds, repeats
+        self.rng, self.drawn = np.random.default_rng(rows), {}
 
     def __getitem__(self, name):
         if name not in self.drawn:
@@ -109,7 +110,7 @@ class Columns:
         return self.rng.permutation(self.rows) % self.folds
 
     def _repeat(self):
-        return np.arange(self.rows) * 3 // self.rows
+        return np.arange(self.rows) * self.repeats // self.rows
 
 
 def stacked(columns, models, role):

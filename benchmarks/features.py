@@ -111,6 +111,8 @@ CASES = {
     "net_benefit, oe_ratio, ici": metrics(BINARY, "net_benefit(0.2)", "oe_ratio", "ici"),
     "features=, 8 columns": Case(BINARY, {"features": numbered("x", 8)}),
     "features=, regression": Case(REGRESSION, {"features": numbered("x", 8)}),
+    "features=, with a column of ids": Case(BINARY, {"features": ["x0", "x3", "order", "when"]}),
+    "features=, 2 models": compared(features=numbered("x", 8)),
     "worst=20 with ids": Case(BINARY, {"worst": 20, "id": "order"}),
     "time=, 90 days": Case(BINARY, {"time": "when", "every": "day"}),
     "time= as text, regression": Case(REGRESSION, {"time": "stamp"}),
@@ -128,6 +130,7 @@ CASES = {
     "calibrate, logistic": Case(BINARY, {}, "calibrate"),
     "calibrate, isotonic": Case(BINARY, {"method": "isotonic"}, "calibrate"),
     "values=, clusters of 4": Case(VALUES, {"cluster": "question"}),
+    "values=, with text ids": Case(VALUES, {"id": "order"}),
     "values=, 5 models": compared(5, VALUES),
     "4 stacked models": stacked(4),
     "4 stacked models' values": stacked(4, "values"),
@@ -167,6 +170,11 @@ def cross_validated(columns):
     return partial(cp.cross_validate, GaussianNB(), features, columns["label"], cv=5, repeats=1)
 
 
+def calibrated(columns, classes=5):
+    truth, proba = inputs.class_probabilities(columns, classes)
+    return partial(cp.calibrate, truth, proba=proba, task="multiclass")
+
+
 def reports_compared(columns, count=2):
     reports = {name: Case(BINARY, {"proba": name}).call(columns)() for name in numbered("model", count)}
     return partial(cp.compare_reports, reports)
@@ -179,6 +187,7 @@ def of_tokens(columns, scored):
 #: Each one's plain report, and a function of the columns that gives its call.
 IN_PYTHON = {name: (case.plain, case.call) for name, case in CASES.items()} | {
     "spearman": (REGRESSION, metrics(REGRESSION, "spearman").call),
+    "spearman, 2 models": (REGRESSION, compared(2, REGRESSION, metrics=["spearman"]).call),
     "a plain function": (REGRESSION, metrics(REGRESSION, smape).call),
     "tokens with ignore=, labels": (GRADES, partial(of_tokens, scored=False)),
     "tokens with ignore=, 9 logits": (LABELS, partial(of_tokens, scored=True)),
@@ -189,10 +198,7 @@ IN_PYTHON = {name: (case.plain, case.call) for name, case in CASES.items()} | {
     ),
     "cross_validate, with 5 fits": (BINARY, cross_validated),
     "compare_reports alone": (BINARY, reports_compared),
-    "calibrate, 5 classes": (
-        LABELS,
-        lambda columns: partial(cp.calibrate, (drawn := inputs.class_probabilities(columns))[0], proba=drawn[1]),
-    ),
+    "calibrate, 5 classes": (LABELS, calibrated),
     "apply alone": (BINARY, applied),
     "thresholds()": (BINARY, then(cp.Report.thresholds)),
     "flat, to_pandas": (BINARY, then(lambda report: (report.flat(intervals=True), report.to_pandas()))),
@@ -227,6 +233,12 @@ SCALING = {
     "periods, many": (100, of_periods),
     "folds": (10, lambda count: Case(BINARY, {"fold": "fold"}).call(Columns(ROWS, folds=count))),
     "folds, many": (100, lambda count: compared(fold="fold").call(Columns(ROWS, folds=count))),
+    "folds, tuned threshold": (
+        20,
+        lambda n: Case(BINARY, {"fold": "fold", "threshold": "f1"}).call(Columns(ROWS, folds=n)),
+    ),
+    "repeats": (20, lambda n: Case(BINARY, {"fold": "fold", "repeat": "repeat"}).call(Columns(500 * n, repeats=n))),
+    "classes to calibrate": (20, lambda count: calibrated(Columns(ROWS // 5), count)),
     "models": (4, of_models()),
     "models, regression": (4, of_models(REGRESSION)),
     "models, tuned thresholds": (3, of_models(threshold="f1")),

@@ -1,7 +1,7 @@
 """From out-of-fold predictions to each fold's metrics."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -215,11 +215,12 @@ def _without_copies(layout: Layout, scores: Mapping[Track, FoldScores]) -> tuple
     """Which cells count, and how many folds they hold. Repeats with one seed have the same scores in every fold."""
     table = np.nan_to_num([found.scores for found in scores.values()]).reshape(len(scores), -1)
     distinct, splits = np.zeros(max(layout.cell_of.values()) + 1, bool), 0
-    seen: list[Array] = []
+    seen: defaultdict[tuple[int, ...], list[Array]] = defaultdict(list)
     for cells, folds in zip(layout.cells, layout.repeats.values(), strict=True):
         own = np.sort(table[:, cells], axis=1) if scores else table
-        if not any(own.shape == other.shape and np.allclose(own, other, 1e-9, 0) for other in seen):
-            seen.append(own)
+        others = seen[own.shape]
+        if not (others and np.isclose(own, others, 1e-9, 0).all(axis=(1, 2)).any()):
+            others.append(own)
             distinct[list(cells)], splits = True, splits + len(folds)
     return distinct, splits
 

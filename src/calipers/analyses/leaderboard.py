@@ -39,13 +39,13 @@ def comparison_numbers(
     Without `every_pair`, only pairs that hold the reference or the best model are tested, and ranks have no intervals.
     """
     reference, *challengers = order = list(reports)
-    first, tested = reports[reference], cache(test)
+    first, tested, places = reports[reference], cache(test), {model: at for at, model in enumerate(order)}
     primary, level = first.primary, first.level
 
     def difference(old: str, new: str, name: str, estimates: _Estimates) -> tuple[Difference, float]:
         """With the old model's value."""
         before, after = estimates[old][name].value, estimates[new][name].value
-        if order.index(old) < order.index(new):
+        if places[old] < places[new]:
             gap = tested(old, new, name)
         else:
             gap = tested(new, old, name)
@@ -81,7 +81,7 @@ def comparison_numbers(
         leaderboard.append(Standing(model, rank, own.value, own.low, own.high, gap.p_adjusted, tied))
     if every_pair and len(order) <= MOST_RANKED:
         leaderboard = _with_rank_intervals(
-            leaderboard, lambda *pair: tested(*sorted(pair, key=order.index), primary).p, level
+            leaderboard, lambda *pair: tested(*sorted(pair, key=places.__getitem__), primary).p, level
         )
     numbers = ComparisonData(
         first.task, first.rows, level, reference, primary, reports, differences(plain), leaderboard, design=design

@@ -45,13 +45,19 @@ def _candidates(size: int) -> Iterator[int]:
     return (parts for parts in range(min(size, _MOST_REPEATS), 1, -1) if not size % parts)
 
 
+def _common_factor(lengths: Array) -> int:
+    return 1 if lengths.min() == 1 else int(np.gcd.reduce(lengths))
+
+
 def _end_to_end(truth: Array, fold: Array) -> int | None:
     """Each repeat has the rows in one order."""
-    if len(run_starts(fold)) == len(np.unique(fold)):  # sorted by fold, and stratified folds can be alike
+    if len(run_starts(fold)) == np.count_nonzero(
+        np.bincount(fold)
+    ):  # sorted by fold, and stratified folds can be alike
         return None
     for parts in _candidates(len(truth)):
         size = len(truth) // parts
-        if (truth[size:] == truth[:-size]).all():
+        if truth[size] == truth[0] and (truth[size:] == truth[:-size]).all():
             # A short cycle is a pattern, as are values that merely take turns.
             short = size < _FEWEST or any((truth[cycle:] == truth[:-cycle]).all() for cycle in range(1, _FEWEST))
             several = np.ptp(fold.reshape(parts, size), axis=1).all()
@@ -78,15 +84,15 @@ def _fold_by_fold(truth: Array, fold: Array) -> int | None:
 def _side_by_side(truth: Array, fold: Array) -> int | None:
     """A row's copies are neighbours, and were not always held out in one fold, as a group's rows would be."""
     lengths = run_lengths(run_starts(truth), len(truth))
-    if (copies := int(np.gcd.reduce(lengths))) < 2 or len(lengths) < _FEWEST or not np.ptp(lengths):
+    if (copies := _common_factor(lengths)) < 2 or len(lengths) < _FEWEST or not np.ptp(lengths):
         return None
     return copies if np.ptp(fold.reshape(-1, copies), axis=1).any() else None
 
 
 def _in_any_order(truth: Array, fold: Array) -> int | None:
     """Every one of many measured values is there a multiple of some number of times, and in several folds."""
-    order = truth.argsort()
-    starts, fold = run_starts(truth[order]), fold[order]
-    if (copies := int(np.gcd.reduce(run_lengths(starts, len(truth))))) < 2 or len(starts) < _FEWEST:
+    starts = run_starts(np.sort(truth))
+    if (copies := _common_factor(run_lengths(starts, len(truth)))) < 2 or len(starts) < _FEWEST:
         return None
+    fold = fold[truth.argsort()]
     return copies if (np.minimum.reduceat(fold, starts) < np.maximum.reduceat(fold, starts)).any() else None

@@ -149,8 +149,15 @@ def _of_codes(moments: JointMoments, value: float, sides: Sequence[_Side], codes
 
 def _rank_influence(moments: JointMoments, value: float, sides: Sequence[_Side], target: int, block: RowBlock) -> Array:
     assert block.pred is not None
-    codes = [side.values.searchsorted(s[:, target]) for side, s in zip(sides, (block.truth, block.pred), strict=True)]
+    codes = [_places(side.values, s[:, target]) for side, s in zip(sides, (block.truth, block.pred), strict=True)]
     return _of_codes(moments, value, sides, codes)
+
+
+def _places(values: Array, wanted: Array) -> Array:
+    """Searching in order misses the cache far less often."""
+    order, found = wanted.argsort(), np.empty(len(wanted), np.intp)
+    found[order] = values.searchsorted(wanted[order])
+    return found
 
 
 def _statistic(value: float, moments: JointMoments, spread: _Spread, on_z: Influence) -> Statistic:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -96,6 +97,12 @@ def _p(gap: float, error: float, df: float) -> float:
     return 1.0 if not gap else two_sided_p(gap / error, df) if error else 0.0
 
 
+@lru_cache(maxsize=256)  # a leaderboard asks for each model's in every pair
+def _limits(share: float, trials: float, level: float) -> tuple[float, float]:
+    low, high = wilson(share, trials, IntervalSettings(level))
+    return float(low), float(high)
+
+
 def _mcnemar(old: float, new: float, trials: float, variance: float, level: float) -> Difference:
     """McNemar's mid-p, and Newcombe's (1998) method 10 interval."""
     from scipy.special import betainc
@@ -114,7 +121,7 @@ def _mcnemar(old: float, new: float, trials: float, variance: float, level: floa
     cross = both * (trials - both - discordant) - gained * lost
     margins = math.sqrt(old * (1 - old) * new * (1 - new)) * trials**2
     phi = (max(cross - trials / 2, 0) if cross > 0 else cross) / margins if margins else 0.0
-    (old_low, old_high), (new_low, new_high) = (wilson(share, trials, IntervalSettings(level)) for share in (old, new))
+    (old_low, old_high), (new_low, new_high) = _limits(old, trials, level), _limits(new, trials, level)
 
     def reach(first: float, second: float) -> float:
         return math.sqrt(max(first**2 - 2 * phi * first * second + second**2, 0))

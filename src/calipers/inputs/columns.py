@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from os.path import commonprefix
 from typing import Any
 
@@ -84,10 +85,12 @@ def match_hints(names: Sequence[Any], labels: Collection[Label], paired: bool) -
     """The class of each column, if each name is short for its own one. `paired` labels are negative, then positive."""
     if len(names) != len(labels) or len(names) > 1000:
         return None
+    spelt = _spellings(labels)
     for words in (without_shared_prefix(names), ["_".join(_telling_words(str(name))) for name in names]):
-        found = [_short_for(word, labels, paired) for word in words]
-        if None not in found and len(set(found)) == len(found):
-            return tuple(label for label in found if label is not None)
+        found = (_short_for(word, labels, spelt, paired) for word in words)
+        matched = tuple(takewhile(lambda label: label is not None, found))
+        if len(set(matched)) == len(words):
+            return tuple(label for label in matched if label is not None)
     return None
 
 
@@ -96,7 +99,7 @@ def hinted_class(name: str, labels: Collection[Label], paired: bool) -> Label | 
     words = _telling_words(name)
     if len(words) != 1 or _PROBABILITY_WORDS.isdisjoint(_words(name)) or (len(words[0]) < 3 and words != ["no"]):
         return None
-    return _short_for(words[0], labels, paired)
+    return _short_for(words[0], labels, _spellings(labels), paired)
 
 
 def _words(name: str) -> list[str]:
@@ -107,12 +110,15 @@ def _telling_words(name: str) -> list[str]:
     return [word for word in _words(name) if word not in _PROBABILITY_WORDS and word not in _FILLERS]
 
 
-def _short_for(word: Label, labels: Collection[Label], paired: bool) -> Label | None:
+def _spellings(labels: Collection[Label]) -> dict[str, Label]:
+    return {_loose(label): label for label in labels if isinstance(label, str) and label}
+
+
+def _short_for(word: Label, labels: Collection[Label], spelt: dict[str, Label], paired: bool) -> Label | None:
     """The one label that starts with the word, or that the word starts with, or that is on its side of a pair."""
     text = _loose(word)
     if paired and (sides := [label for label, side in zip(labels, _SIDES, strict=True) if text in side]):
         return sides[0]
-    spelt = {_loose(label): label for label in labels if isinstance(label, str) and label}
     fits = [text] if text in spelt else [own for own in spelt if own.startswith(text) or text.startswith(own)]
     return spelt[fits[0]] if len(fits) == 1 and isinstance(word, str) and text else None
 

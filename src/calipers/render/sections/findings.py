@@ -33,13 +33,14 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
             names := [m for m in models if m in leading]
         ):
             own.append(Item(severity, code, (joined([Verbatim(name) for name in names], ", "), ": ", message)))
-    general = [
-        found
-        for found in comparison.findings
-        if detail or comparison.design != "paired" or found.evidence.get("model", comparison.reference) in leading
-    ]
+
+    def is_shown(found: Finding) -> bool:
+        model = found.evidence.get("model", comparison.reference)
+        return bool(detail) or comparison.design != "paired" or model in leading
+
+    general = filter(is_shown, comparison.findings)
     items = [*(Item(found.severity, found.code, found.message) for found in general), *shared, *own]
-    hidden = sum(found.severity == "warning" for found in comparison.findings if found not in general)
+    hidden = sum(found.severity == "warning" and not is_shown(found) for found in comparison.findings)
     hidden += sum(key[0] == "warning" and leading.isdisjoint(models) for key, models in having.items())
     more = Text(f"`all=True` has {counted(hidden, 'warning')} about models further down.", "quiet", on_page=False)
     return _section([*sorted(items, key=lambda item: item.tone != "warning"), *[more] * bool(hidden and not detail)])
