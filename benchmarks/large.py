@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -122,6 +123,53 @@ def folder(scale):
             seconds, peak, report = in_child("-m", "calipers", "report", *paths, "--format", "json")
             runs.append((share, seconds, peak, report["metrics"]["roc_auc"]))
     print_scaling(runs)
+
+
+def near_budget(rng, rows, steps):
+    """Weighted rows in 10 slices, whose probabilities take `steps` values."""
+    proba = rng.integers(steps, size=rows) / steps
+    return {
+        "label": rng.random(rows) < proba,
+        "proba": proba,
+        "weight": 0.5 + rng.random(rows),
+        "group": rng.integers(10, size=rows),
+    }
+
+
+def feed_near_budget(rows, steps, path):
+    running = cp.Evaluator(weight="weight", by="group")
+    for batch in batches(partial(near_budget, steps=int(steps)), int(rows)):
+        running.update("label", proba="proba", data=batch)
+    report = running.report()
+    running.save(path)
+    return json.loads(report.to_json())
+
+
+def write_near_budget(rows, steps, folder):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    for number, batch in enumerate(batches(partial(near_budget, steps=int(steps)), int(rows))):
+        pq.write_table(pa.table(batch), Path(folder, f"{number:03}.parquet"), use_dictionary=["group"])
+
+
+def budget(scale):
+    """The worst place for memory: weights, 10 slices, and scores just inside the exact budget or just past it."""
+    lines, rows = [], int(6e7 * scale)
+    for steps in (int(10.4e6 * scale), int(10.6e6 * scale)):
+        with tempfile.TemporaryDirectory() as shards, tempfile.TemporaryDirectory() as place:
+            in_child(__file__, "--call", "write_near_budget", rows, steps, shards)
+            saved, command = Path(place, "all.calipers"), ("-m", "calipers", "report", "--format", "json")
+            for title, arguments in {
+                "Evaluator, report and save": (__file__, "--call", "feed_near_budget", rows, steps, saved),
+                "The command, on Parquet": (*command, shards, "--weight", "weight", "--by", "group"),
+                "The command, on the saved summary": (*command, saved),
+            }.items():
+                seconds, peak, report = in_child(*arguments)
+                auc = report["metrics"]["roc_auc"]
+                figures = f"{seconds:.1f}", megabytes(peak), f"{auc['value']:.9f}", f"{auc['bound']:.1e}"
+                lines.append((title, f"{steps:,}", *figures))
+    print_table((f"{rows:,} rows through", "possible scores", "seconds", "peak MB", "ROC AUC", "bound"), lines)
 
 
 def bounds(scale):
@@ -258,7 +306,15 @@ def update(scale):
 
 
 # Those that measure memory come first: a child's peak starts from its parent's.
-PARTS = {"stream": stream, "folder": folder, "update": update, "bounds": bounds, "bytes": sent, "spark": spark}
+PARTS = {
+    "stream": stream,
+    "folder": folder,
+    "budget": budget,
+    "update": update,
+    "bounds": bounds,
+    "bytes": sent,
+    "spark": spark,
+}
 
 
 def main():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from threading import RLock
 from typing import Any, Unpack
 
 from calipers.api.pipeline import make_report
@@ -63,6 +64,8 @@ class Evaluator:
             if not all(isinstance(name, str | int) or is_crossed_names(name) for name in names):
                 raise InputError(f"An Evaluator's `{role}=` names a column. Pass each batch's values to `update`.")
         self._accumulator = Accumulator(options_of(arguments), columns=column_names_of(arguments))
+        # A report or a save merges the summaries in place, and may come from another thread than the updates.
+        self._lock = RLock()
         require_summarisable(self._accumulator.options, "an Evaluator keeps only summaries")
 
     @spelt_out
@@ -95,24 +98,29 @@ class Evaluator:
             <Evaluator of 3 rows>
         """
         refuse_unknown(Evaluator.update, arguments)
+        with self._lock:
+            self._add(truth, pred, data, arguments)
+        return self
+
+    def _add(self, truth: Any, pred: Any, data: Any, arguments: UpdateArguments) -> None:
         running, models, columns = self._accumulator, {"": predictions_of(pred, arguments)}, _named_columns(arguments)
         if "values" in models[""] and running.options.task is None and running.profile is None:
             started = self._of(replace(running, options=replace(running.options, task=VALUES.name)))
             self._accumulator = started.update(truth, pred, data=data, **arguments)._accumulator
-            return self
+            return
         if data is None and running.columns:
             columns |= _under_their_names(columns, running.columns)
         if data is None and running.options.needs_truth and running.columns.keys() <= columns.keys():
             require_roles(truth, models, running.options)
             running.add(from_arrays(truth, models, columns), own=True)  # as below, in less time
-            return self
+            return
         engine, in_memory = engine_of(data, truth, models, {**running.columns, **columns}, running.options)
         if in_memory and isinstance(engine, Local):
             running.add(next(engine.source.batches()), own=True)
         else:
             running = self._accumulator = running.merge(accumulate(engine, running.options).flushed())
+            running.complete()
         running.notes += tuple(note for note in engine.notes if note not in running.notes)
-        return self
 
     def reset(self) -> "Evaluator":
         """Forget the rows, as at the start of an epoch. The options stay, and earlier reports do not change.
@@ -136,11 +144,14 @@ class Evaluator:
             >>> cp.Evaluator().update([0, 1], [0, 1]).merge(cp.Evaluator().update([1], [0]))
             <Evaluator of 3 rows>
         """
-        merged = self._accumulator.merge(Accumulator(self._accumulator.options))
+        with self._lock:
+            merged = self._accumulator.merge(Accumulator(self._accumulator.options))
         for other in others:
             if not isinstance(other, Evaluator):
                 raise InputError(f"Only an Evaluator can be merged, not a {type(other).__name__}.")
-            merged = merged.merge(other._accumulator)
+            with other._lock:
+                merged = merged.merge(other._accumulator)
+        merged.complete()
         return self._of(merged)
 
     def report(self) -> Report:
@@ -151,7 +162,8 @@ class Evaluator:
             >>> cp.Evaluator().update([1.5, 2.5], [2.0, 2.0]).report()["mae"].value
             0.5
         """
-        return make_report(self._accumulator.finish(), self._accumulator.options, self._accumulator.notes)
+        with self._lock:
+            return make_report(self._accumulator.finish(), self._accumulator.options, self._accumulator.notes)
 
     def save(self, path: PathLike) -> None:
         """Write the summaries, atomically. They hold the scores, but no row's position or other columns.
@@ -165,7 +177,8 @@ class Evaluator:
         """
         from calipers.execution.storage import save
 
-        save(self._accumulator, path)
+        with self._lock:
+            save(self._accumulator, path)
 
     @classmethod
     def load(cls, path: PathLike) -> "Evaluator":
@@ -189,6 +202,12 @@ class Evaluator:
         evaluator = cls()
         evaluator._accumulator = accumulator
         return evaluator
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=RLock())
 
     def __repr__(self) -> str:
         profile = self._accumulator.profile

@@ -14,6 +14,7 @@ import numpy as np
 
 from calipers.errors import InputError, counted, quoted
 from calipers.execution import small_batches
+from calipers.execution.heap import trim_heap
 from calipers.execution.late_classes import provisional_specs, recoded, recodings
 from calipers.execution.partition import Partition
 from calipers.formulas import with_metrics
@@ -41,6 +42,10 @@ from calipers.summaries.votes import confirm_columns
 
 #: How many values wait before the first summary is made, and before each later one.
 FIRST_WAIT, LATER_WAIT = 24_000_000, 12_000_000
+#: Summaries of more entries than this take hundreds of megabytes, so less waits beside them.
+_LARGE = 8_000_000
+#: How large newer summaries may grow beside the oldest. Less saves memory, and costs more merges.
+_UNMERGED_SHARE = 0.2
 #: What a waiting batch costs beyond its values, in values.
 _BATCH_OVERHEAD = 512
 _MIXED_SHAPES = (
@@ -107,8 +112,8 @@ class Accumulator:
             if self.survey is None and profile != self.profile and not self.exact:
                 self._check_meaning(profile, [batch])
             size = self.waiting_values + (cost := _cost(batch))
-            if size >= (LATER_WAIT if self.parts else FIRST_WAIT) and not self.exact:
-                grown = replace(self, profile=profile, waiting=[*self.waiting, batch]).flushed()
+            if size >= self._wait() and not self.exact:
+                grown = replace(self, profile=profile, waiting=[*self.waiting, batch])._summarised()
                 self.parts, self.specs, self.waiting, self.small_in_a_row, size = grown.parts, grown.specs, [], 0, 0
                 rows = 0.0
             else:
@@ -119,6 +124,18 @@ class Accumulator:
             self.offered += batch.source_rows
         if batch.left_out:
             self.left_out.update(batch.left_out)
+        if not self.waiting:
+            self.complete()
+
+    def complete(self) -> None:
+        """Carry out a merge that was begun. The rows stay the same, even if it is interrupted."""
+        _complete(self.parts)
+
+    def _wait(self) -> int:
+        if not self.parts:
+            return FIRST_WAIT
+        self.complete()
+        return LATER_WAIT // 2 if self.parts[0].entries > _LARGE else LATER_WAIT
 
     def _within_limits(self, batch: Batch) -> tuple[float, Mapping[str, frozenset[Label]]]:
         """`waiting_rows` and `texts` with this batch, unless it makes too many rows or slices."""
@@ -136,7 +153,7 @@ class Accumulator:
             self.waiting[-last:], self.small_in_a_row = small_batches.fewer(self.waiting[-last:]), 0
 
     def merge(self, other: "Accumulator") -> "Accumulator":
-        """A new accumulator with the rows of both."""
+        """A new accumulator with the rows of both. Let go of them before it is used, and their memory is reused."""
         # `values=` states the task with the first rows, so a side without rows may not know it yet.
         if self.profile is None and self.options.task is None and not other.options.needs_truth:
             return replace(self, options=replace(self.options, task=other.options.task)).merge(other)
@@ -149,6 +166,8 @@ class Accumulator:
         if mine and theirs and (self.tokens is None) != (other.tokens is None):
             raise InputError(_MIXED_SHAPES)
         _require_countable(self.waiting_rows + other.waiting_rows, [*self.parts, *other.parts])
+        self.complete()
+        other.complete()
         merged = replace(
             self,
             options=with_metrics(self.options, other.options.metrics) if other.options.metrics else self.options,
@@ -169,18 +188,27 @@ class Accumulator:
             merged.parts = _compacted([*self._parts_under(merged.specs), *other._parts_under(merged.specs)])
         elif merged.profile and merged.survey is None:
             merged._check_meaning(merged.profile, merged.waiting)
-        return merged.flushed() if merged.waiting_values >= FIRST_WAIT else merged
+        return merged._summarised() if merged.waiting_values >= FIRST_WAIT else merged
 
     def flushed(self, into_one: bool = False) -> "Accumulator":
         """The same rows with none left waiting."""
+        if self.parts:  # in place, since a copy would hold every ranking twice
+            vars(self).update(vars(self._summarised(into_one)))
+        flushed = self if self.parts else self._summarised(into_one)
+        flushed.complete()
+        return flushed
+
+    def _summarised(self, into_one: bool = False) -> "Accumulator":
+        """As `flushed`, but always a new one, whose merge is only begun."""
         require_summarisable(self.options, "these are summarised as they are read, being too many or to be saved")
         if self.profile is None:
             return self
+        self.complete()
         specs = self._provisional_specs()
         parts = self._parts_under(specs)
         if self.waiting:
             parts = [*parts, Partition.build(self.waiting, specs, parts[0] if parts else None, final=False)]
-        parts = [Partition.merge(parts)] if into_one or not self.parts else _compacted(parts)
+        parts = [Partition.begin_merge(parts)] if into_one or not self.parts else _compacted(parts)
         return replace(self, waiting=[], waiting_values=0, waiting_rows=0.0, small_in_a_row=0, parts=parts, specs=specs)
 
     def finish(self) -> Summarised:
@@ -196,7 +224,10 @@ class Accumulator:
         else:
             partition = Partition.build(self.waiting, specs, None, final=True)
             if not self.exact and partition.entries > budget.EXACT_SCORES:
-                partition = Partition.merge([partition])
+                parts = [Partition.begin_merge([partition])]
+                del partition
+                _complete(parts)
+                partition = parts[0]
         confirm_columns(self.profile, specs, partition.whole)
         confirm_truths(self.profile, next(iter(partition.whole.values())), self.options)
         left_out = dict(sorted((+self.left_out).items()))
@@ -288,9 +319,16 @@ def _cost(batch: Batch) -> int:
 
 
 def _compacted(parts: list[Partition]) -> list[Partition]:
-    """Merge once the newer parts outweigh the oldest, which keeps the total time linear in the rows."""
+    """Merge once the newer parts are a share of the oldest, which keeps the total time linear in the rows."""
     first, *others = (part.entries for part in parts)
-    return [Partition.merge(parts)] if others and sum(others) >= first else parts
+    return [Partition.begin_merge(parts)] if others and sum(others) >= first * _UNMERGED_SHARE else parts
+
+
+def _complete(parts: list[Partition]) -> None:
+    while parts and parts[0].steps_left:
+        if parts[0].entries > _LARGE:
+            trim_heap()
+        parts[0] = parts[0].advanced()
 
 
 def _locate(batches: Sequence[Batch], label: Label) -> str:

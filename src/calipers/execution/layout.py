@@ -28,6 +28,7 @@ from calipers.summaries.confusion import Confusion, LabelCounts
 from calipers.summaries.joint_moments import JointMoments
 from calipers.summaries.label_sets import LabelSets
 from calipers.summaries.moments import Moments
+from calipers.summaries.ranking.interleaving import count_type
 from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.residual_histogram import ResidualHistogram
 from calipers.summaries.sample import Sample
@@ -38,6 +39,9 @@ from calipers.summaries.summary import Summary
 class Arrays(Protocol):
     def put(self, array: Array) -> Any:
         """Store an array, and return the plain value that finds it again."""
+
+    def put_blocks(self, compute: Callable[[slice], Array], size: int) -> Any:
+        """As `put`, of a vector that is computed a block at a time while it is written."""
 
     def get(self, place: Any) -> Array: ...
 
@@ -102,13 +106,13 @@ _ARRAY = Form(lambda array, arrays: arrays.put(array), lambda place, arrays: arr
 def _write_ranking(ranking: Ranking, arrays: Arrays) -> dict[str, Any]:
     count = ranking.count
     columns = {
-        "scores": ranking.scores(),
         "positive": np.packbits(ranking.labels()),
-        "count": None if count is None else count.astype(np.min_scalar_type(count.max(initial=0))),
+        "count": None if count is None else count.astype(count_type(count), copy=False),
         "weight": ranking.weight,
         "square": ranking.square,
     }
-    stored = {name: arrays.put(column) for name, column in columns.items() if column is not None}
+    stored = {"scores": arrays.put_blocks(ranking.scores, len(ranking.keys))}
+    stored |= {name: arrays.put(column) for name, column in columns.items() if column is not None}
     return {**stored, "dropped_bits": ranking.dropped_bits, "probabilities": ranking.probabilities}
 
 
@@ -119,8 +123,9 @@ def _read_ranking(plain: Mapping[str, Any], arrays: Arrays) -> Ranking:
         scores,
         np.unpackbits(arrays.get(plain["positive"]), count=len(scores)).view(bool),
         weight,
-        None if count is None else count.astype(np.int64),
+        count,
         square=square,
+        in_order=True,
         dropped_bits=plain["dropped_bits"],
         probabilities=plain["probabilities"],
     )

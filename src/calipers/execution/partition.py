@@ -42,6 +42,8 @@ class Sliced:
 class Partition:
     whole: Group
     by: Mapping[str, Sliced]
+    #: While a merge is under way, and its rankings cannot be read: the steps that are left.
+    steps_left: int = 0
 
     @classmethod
     @np.errstate(all="ignore")
@@ -59,8 +61,7 @@ class Partition:
                 for name, spec in specs.items()
             }
 
-        by = {}
-        for column in batches[0].by:
+        def sliced_by(column: str) -> Sliced:
             earlier = like.by[column] if like else Sliced({})
             values = joined([batch.by[column] for batch in batches])
             sizes, roundings = count_values(column, values, next(iter(rows.values())).count, earlier.roundings)
@@ -68,18 +69,23 @@ class Partition:
             codes = slices.codes(values)
             examples = list(earlier.groups.values())
             parts = {slices.names[code]: group_of(at, examples) for code, at in groups(codes)}
-            by[column] = Sliced(parts, roundings, slices if final else None)
+            return Sliced(parts, roundings, slices if final else None)
+
+        by = {column: sliced_by(column) for column in batches[0].by}
         return cls(group_of(None, [like.whole] if like else []), by)
 
     @classmethod
     @np.errstate(all="ignore")
-    def merge(cls, parts: Sequence["Partition"]) -> "Partition":
-        """One partition within the memory budget."""
+    def begin_merge(cls, parts: Sequence["Partition"]) -> "Partition":
+        """All the rows, within the memory budget once no steps are left. Only this beginning can refuse them.
+
+        A caller that lets go of the parts, and of each step as it takes the next, never holds a ranking twice.
+        """
         by = {}
         for column in parts[0].by:
             sliced = [part.by[column] for part in parts]
             if len(parts) == 1 and sliced[0].final:
-                by[column] = replace(sliced[0], groups=merge_groups({k: [g] for k, g in sliced[0].groups.items()}))
+                by[column] = replace(sliced[0], groups=_begun({k: [g] for k, g in sliced[0].groups.items()}))
                 continue
             known = {key: None for part in sliced for key in part.groups}
             roundings, keys = common_keys(column, known, [part.roundings for part in sliced])
@@ -89,8 +95,18 @@ class Partition:
                     members[keys[key]].append(group)
             if len(roundings) > 1:
                 require_few_cells(column, len(members))
-            by[column] = Sliced(merge_groups(members), roundings)
-        return cls(merge_groups({None: [part.whole for part in parts]})[None], by)
+            by[column] = Sliced(_begun(members), roundings)
+        return cls(_begun({None: [part.whole for part in parts]})[None], by, steps_left=2)
+
+    @np.errstate(all="ignore")
+    def advanced(self) -> "Partition":
+        """After the next step of a merge. The first merges the rankings, and the second rounds them if it must."""
+        sets = [_completed({None: self.whole}), *(_completed(sliced.groups) for sliced in self.by.values())]
+        grids = list(map(_coarser_grids, sets)) if self.steps_left == 2 else []
+        if rounds := any(grids):
+            sets = [_begun({k: [g] for k, g in own.items()}, grid) for own, grid in zip(sets, grids, strict=True)]
+        by = {column: replace(self.by[column], groups=own) for column, own in zip(self.by, sets[1:], strict=True)}
+        return Partition(sets[0][None], by, steps_left=int(rounds))
 
     def finished(self) -> "Partition":
         """With the slices that a report shows."""
@@ -130,14 +146,29 @@ def _grid(groups: Sequence[Group], name: str) -> Grid:
 
 def merge_groups(members: Mapping[Key, Sequence[Group]]) -> dict[Key, Group]:
     """Merge each key's groups. One model's rankings share a budget across all the keys."""
+    merged = _completed(_begun(members))
+    grids = _coarser_grids(merged)
+    return _completed(_begun({key: [group] for key, group in merged.items()}, grids)) if grids else merged
+
+
+def _begun(members: Mapping[Key, Sequence[Group]], grids: Mapping[str, Grid] | None = None) -> dict[Key, Group]:
     everyone = [group for groups in members.values() for group in groups]
-    merged: dict[Key, dict[str, Summary]] = {key: {} for key in members}
-    for name in everyone[0]:
-        grid = _grid(everyone, name)
-        summaries = [Summary.merge([group[name] for group in groups], grid) for groups in members.values()]
-        needed = {
-            field: bits_to_drop([r for summary in summaries for r in getattr(summary, field)]) for field in RANKED
-        }
-        for key, summary in zip(members, summaries, strict=True):
-            merged[key][name] = summary if needed == grid else Summary.merge([summary], needed)
-    return dict(merged)
+    grids = {name: _grid(everyone, name) for name in everyone[0]} | dict(grids or {})
+    return {
+        key: {name: Summary.begin_merge([group[name] for group in groups], grid) for name, grid in grids.items()}
+        for key, groups in members.items()
+    }
+
+
+def _completed(groups: Mapping[Key, Group]) -> dict[Key, Group]:
+    return {key: {name: summary.completed() for name, summary in group.items()} for key, group in groups.items()}
+
+
+def _coarser_grids(groups: Mapping[Key, Group]) -> dict[str, Grid]:
+    """The grid that each model needs whose rankings are over the budget."""
+    everyone = list(groups.values())
+    needed: dict[str, Grid] = {
+        name: {field: bits_to_drop([r for group in everyone for r in getattr(group[name], field)]) for field in RANKED}
+        for name in everyone[0]
+    }
+    return {name: grid for name, grid in needed.items() if grid != _grid(everyone, name)}

@@ -8,7 +8,7 @@ from calipers.summaries.confusion import Confusion, LabelCounts
 from calipers.summaries.joint_moments import JointMoments
 from calipers.summaries.label_sets import LabelSets
 from calipers.summaries.moments import Moments
-from calipers.summaries.ranking.merging import merge_rankings
+from calipers.summaries.ranking.merging import Merge
 from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.residual_histogram import ResidualHistogram
 from calipers.summaries.sample import Sample
@@ -39,12 +39,17 @@ class Summary:
     @classmethod
     def merge(cls, parts: Sequence["Summary"], grid: Grid) -> "Summary":
         """One summary of the parts' rows, with rankings at least as coarse as `grid`."""
+        return cls.begin_merge(parts, grid).completed()
+
+    @classmethod
+    def begin_merge(cls, parts: Sequence["Summary"], grid: Grid) -> "Summary":
+        """As `merge`, with a `Merge` in place of each ranking until it is `completed`."""
         merged: dict[str, Any] = {}
         for field in RANKED:
             matching = zip(*(getattr(part, field) for part in parts), strict=True)
-            merged[field] = tuple(merge_rankings(rankings, grid.get(field, 0)) for rankings in matching)
+            merged[field] = tuple(Merge(rankings, grid.get(field, 0)) for rankings in matching)
         matching = zip(*(part.amounts for part in parts), strict=True)
-        merged["amounts"] = tuple(merge_rankings(each, merged["rankings"][0].dropped_bits) for each in matching)
+        merged["amounts"] = tuple(Merge(each, merged["rankings"][0].dropped_bits) for each in matching)
         if len(parts) == 1:
             return replace(parts[0], **merged)
         for field in ("moments", "histograms"):
@@ -59,8 +64,14 @@ class Summary:
             merged["per_cell"] = Moments.merge([part.per_cell or part.moments[0] for part in parts])
         return cls(sum(part.rows for part in parts), **merged)
 
+    def completed(self) -> "Summary":
+        """Of a merge that was begun. Rankings that nothing else holds are freed as they are merged."""
+        merges = {field: getattr(self, field) for field in (*RANKED, "amounts")}
+        rankings: dict[str, Any] = {field: tuple(map(Merge.result, own)) for field, own in merges.items()}
+        return replace(self, **rankings)
+
     @property
     def entries(self) -> int:
         """Roughly how much work a merge with this summary is."""
-        ranked = sum(len(ranking.keys) for field in RANKED for ranking in getattr(self, field))
+        ranked = sum(ranking.size for field in RANKED for ranking in getattr(self, field))
         return 256 + ranked + (len(self.counts.truth) if isinstance(self.counts, Confusion) else 0)

@@ -155,7 +155,7 @@ def cut(ranking: Ranking, starts: Array | None = None, value: Callable[[Array], 
             positives = np.add.reduceat(labels, local, dtype=np.int64)
             sums = [run_lengths(local, len(labels)) - positives, positives]
         else:
-            sums = by_class(ranking.count[block])
+            sums = by_class(ranking.counts(block))
         if ranking.weight is not None:
             sums += by_class(ranking.weight[block]) + by_class(ranking.squares(block))
         if value is not None:
@@ -197,8 +197,9 @@ def _default_starts(ranking: Ranking) -> Array:
         if ranking.count is None:
             positives = int(np.count_nonzero(labels))
             return len(labels) - positives, positives
-        positives = int((ranking.count[block] * labels).sum())
-        return int(ranking.count[block].sum()) - positives, positives
+        counts = ranking.counts(block)
+        positives = int((counts * labels).sum())
+        return int(counts.sum()) - positives, positives
 
     blocks = map_blocks(lambda block: (block.start, count_rows(block)), len(keys))
     reached = np.cumsum([(0, 0), *(rows for _, rows in blocks)], axis=0)
@@ -218,7 +219,7 @@ def _default_starts(ranking: Ranking) -> Array:
             if ranking.count is None:
                 found.append(members.nonzero()[0].take(wanted))
             else:
-                found.append((ranking.count[block] * members).cumsum().searchsorted(wanted, "right"))
+                found.append((ranking.counts(block) * members).cumsum().searchsorted(wanted, "right"))
         return np.concatenate(found) + block.start  # type: ignore[no-any-return]
 
     chosen = np.sort(np.concatenate(map_blocks(entries_at_ranks, len(keys))))

@@ -45,7 +45,11 @@ def fewest_bits(fits: Callable[[int], bool], least: int) -> int:
 
 def _distinct(ranking: Ranking, bits: int) -> int:
     def changes(block: slice) -> int:
-        scores = round_down(ranking.scores(slice(block.start, block.stop + 1)), bits, ranking.probabilities)
+        block = slice(block.start, block.stop + 1)
+        if bits == ranking.dropped_bits:
+            scores = ranking.keys[block] >> 1
+        else:
+            scores = round_down(ranking.scores(block), bits, ranking.probabilities)
         return int(np.count_nonzero(scores[1:] != scores[:-1]))
 
     return 1 + sum(map_blocks(changes, len(ranking.keys)))

@@ -35,7 +35,7 @@ class Ranking:
 
     keys: Array
     codec: Codec
-    count: Array | None = None  #: the rows in each entry; None for one each
+    count: Array | None = None  #: the rows in each entry, in any integer type; None for one each
     weight: Array | None = None  #: each entry's summed weight; None without sampling weights
     square: Array | None = None  #: its summed squared weights; None while the rows of an entry weigh the same
     dropped_bits: int = 0  #: how far the scores were rounded down; 0 is exact
@@ -52,8 +52,12 @@ class Ranking:
         square: Array | None = None,
         dropped_bits: int = 0,
         probabilities: bool = False,
+        in_order: bool = False,
     ) -> "Ranking":
-        """Rank scores without NaN. `positive` is boolean; `weight` is float64 and already multiplied by `count`."""
+        """Rank scores without NaN. `positive` is boolean; `weight` is float64 and already multiplied by `count`.
+
+        With `in_order`, rows that prove to be in order already are not sorted, and their arrays are kept uncopied.
+        """
         exact = rankable(scores)
         scores = exact
         if dropped_bits:
@@ -68,7 +72,9 @@ class Ranking:
                 np.bitwise_or(packed, positive[block], out=packed)
 
         map_blocks(pack, len(keys))
-        if weight is None and count is None:
+        if in_order and (keys[1:] >= keys[:-1]).all():
+            pass
+        elif weight is None and count is None:
             sort_in_place(keys)
         else:
             keys, order = sort_with_order(keys)
@@ -79,10 +85,10 @@ class Ranking:
 
     def collapsed(self) -> "Ranking":
         """The same rows, with one entry for each score and label."""
-        starts = run_starts(self.keys)
-        if len(starts) == len(self.keys):
+        if not np.count_nonzero(self.keys[1:] == self.keys[:-1]):
             return self
-        count = run_lengths(starts, len(self.keys)) if self.count is None else np.add.reduceat(self.count, starts)
+        starts = run_starts(self.keys)
+        count = run_lengths(starts, len(self.keys)) if self.count is None else np.add.reduceat(self.counts(), starts)
         weight = square = None
         if self.weight is not None:
             weight, square = np.add.reduceat(self.weight, starts), np.add.reduceat(self.squares(), starts)
@@ -95,7 +101,9 @@ class Ranking:
         return (self.keys[at].astype(np.uint8) & _LABEL_BIT).view(bool)
 
     def counts(self, at: slice = slice(None)) -> Array:
-        return np.ones(len(self.keys[at]), np.int64) if self.count is None else self.count[at]
+        if self.count is None:
+            return np.ones(len(self.keys[at]), np.int64)
+        return self.count[at].astype(np.int64, copy=False)
 
     def weights(self, at: slice = slice(None)) -> Array:
         if self.weight is not None:
@@ -108,6 +116,10 @@ class Ranking:
         if self.weight is None:
             return self.weights(at)
         return self.weight[at] ** 2 if self.count is None else self.weight[at] ** 2 / self.count[at]
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
 
     @property
     def plain(self) -> bool:

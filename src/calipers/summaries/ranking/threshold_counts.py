@@ -37,9 +37,9 @@ def threshold_counts(ranking: Ranking) -> ThresholdCounts:
             lowest = run_starts(ranking.keys[span] >> 1)[::-1]
         labels = ranking.labels(span)
         if ranking.weight is None:
-            counts = labels if ranking.count is None else labels * ranking.count[span]
+            counts = labels if ranking.count is None else labels * ranking.counts(span)
             tp = _from_top(counts)
-            fp = (np.arange(entries, 0, -1) if ranking.count is None else _from_top(ranking.count[span])) - tp
+            fp = (np.arange(entries, 0, -1) if ranking.count is None else _from_top(ranking.counts(span))) - tp
         else:
             positive = ranking.weight[span] * labels
             tp, fp = _from_top(positive), _from_top(ranking.weight[span] - positive)
