@@ -2,15 +2,18 @@
 
     python benchmarks/metrics.py peers    six calls against five libraries
     python benchmarks/metrics.py sweep    every function on every kind of input against scikit-learn
+    python benchmarks/metrics.py threads  weighted R² against scikit-learn, and two threads against one
 
-`--quick` stops at 100,000 rows and runs only the main cases of the sweep.
+`--quick` stops at 100,000 rows, or 300,000 for threads, and runs only the main cases of the sweep.
 `--only TEXT` keeps the cases whose name holds the text.
 """
 
 import argparse
+import os
 import warnings
 from functools import cache, partial
 from statistics import geometric_mean
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,9 +22,10 @@ import scipy.sparse
 from sklearn import metrics as sklearn_metrics
 from timing import SMOKE, best_time, machine, megabytes, milliseconds, peak_memory, print_table, timed
 
-from calipers import metrics
+from calipers import evaluate, metrics
 
 PEER_SIZES = (1_000, 100_000, 10_000_000)
+THREAD_SIZES = (300_000, 500_000, 1_000_000, 3_000_000)
 #: The least speed-up at each size: against scikit-learn at the first, and against the fastest peer at the others.
 TARGETS = {
     "roc_auc_score": (20, 2, 6),
@@ -347,15 +351,63 @@ def run_sweep(quick, only):
     print(f"under 3x from 100,000 rows up: {sum(ratio < 3 for rows, ratio in ratios if rows >= 100_000)} (target 0)")
 
 
+def threaded_calls(rng, rows):
+    """Cheap and dear work on blocks, sorts, and whole reports."""
+    (truth, pred), (happened, proba) = labels(rng, rows, 10), scores(rng, rows)
+    values, weight = rng.normal(20, 3, rows), rng.exponential(size=rows)
+    amounts = values, values + rng.normal(size=rows)
+    return {
+        "weighted r2_score": partial(metrics.r2_score, *amounts, sample_weight=weight),
+        "mean_squared_error": partial(metrics.mean_squared_error, *amounts),
+        "mean_squared_log_error": partial(metrics.mean_squared_log_error, *amounts),
+        "median_absolute_error": partial(metrics.median_absolute_error, *amounts),
+        "f1_score": partial(metrics.f1_score, happened, proba > 0.5),
+        "confusion_matrix": partial(metrics.confusion_matrix, truth, pred),
+        "log_loss": partial(metrics.log_loss, happened, proba),
+        "roc_auc_score": partial(metrics.roc_auc_score, happened, proba),
+        "weighted roc_auc_score": partial(metrics.roc_auc_score, happened, proba, sample_weight=weight),
+        "roc_curve": partial(metrics.roc_curve, happened, proba),
+        "binary report": partial(evaluate, happened, proba),
+        "report of labels": partial(evaluate, truth, pred),
+        "regression report": partial(evaluate, *amounts),
+    }
+
+
+def gain_of_second_thread(call, turns):
+    """The two take turns, so that a busy spell slows them alike."""
+    times = {"1": [], "2": []}
+    for threads in list(times) * turns:
+        with patch.dict(os.environ, CALIPERS_THREADS=threads):
+            times[threads].append(timed(call)[0])
+    return min(times["1"]) / min(times["2"])
+
+
+def run_threads(quick, only):
+    sizes, against, gains = THREAD_SIZES[:1] if quick else THREAD_SIZES, [], {}
+    for rows in sizes:
+        calls = threaded_calls(np.random.default_rng(rows), rows)
+        ours = calls["weighted r2_score"]
+        theirs = partial(sklearn_metrics.r2_score, *ours.args, **ours.keywords)
+        assert np.isclose(ours(), theirs(), rtol=1e-12)
+        mine, other = best_time(ours, 9), best_time(theirs, 9)
+        against.append([f"{rows:,}", milliseconds(mine), milliseconds(other), f"{other / mine:.1f}x"])
+        for name, call in calls.items():
+            if only in name:
+                gains.setdefault(name, []).append(f"{gain_of_second_thread(call, 2 if quick else 7):.2f}x")
+    print_table(["Weighted r2_score, rows", "Calipers, ms", "scikit-learn, ms", "Ratio, at least 2x"], against)
+    headings = ["Two threads over one, at least 1x", *(f"{rows:,}" for rows in sizes)]
+    print_table(headings, [[name, *each] for name, each in gains.items()])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=("peers", "sweep"), nargs="?", help="both, if left out")
+    parser.add_argument("part", choices=("peers", "sweep", "threads"), nargs="?", help="all, if left out")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", default="", metavar="TEXT")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(machine(), end="\n\n")
-    for part, run in (("peers", run_peers), ("sweep", run_sweep)):
+    for part, run in (("peers", run_peers), ("sweep", run_sweep), ("threads", run_threads)):
         if arguments.part in (part, None):
             run(arguments.quick, arguments.only)
 

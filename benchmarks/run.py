@@ -26,6 +26,7 @@ TIMINGS = {
     "features python scaling": "python scaling --sizes 200",
     "features command": "command --sizes 200",
     "metrics": "--quick",
+    "scorers": "--quick",
     "large stream folder update": "stream folder update --scale 0.0002",
     "page": "--rows 2000 --repeats 1",
     "segments_speed --quick": "",

@@ -148,3 +148,13 @@ def test_a_score_alone_equals_that_of_a_whole_report(name, monkeypatch):
     alone = [scorer(model, FEATURES, truth, weights) for model, truth in fitted]
     monkeypatch.setattr("calipers.api.scorer._value_alone", lambda *_: np.nan)
     assert alone == pytest.approx([scorer(model, FEATURES, truth, weights) for model, truth in fitted], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["rmse", "r2", "mape", "wape", "median_absolute_error", "max_error"])
+@pytest.mark.parametrize("weight", [None, 1 + np.arange(len(FEATURES)) % 3])
+def test_a_score_of_several_targets_needs_no_ranking(name, weight, monkeypatch):
+    truth = np.column_stack([CLASSES + 1, np.exp(FEATURES[:, 0])])
+    model = linear_model.Ridge().fit(FEATURES, truth)
+    expected = cp.evaluate(truth, model.predict(FEATURES), weight=weight)[name].value
+    monkeypatch.setattr("calipers.summaries.building._ranking", None)
+    assert abs(cp.scorer(name)(model, FEATURES, truth, weight)) == approx(abs(expected), rel=1e-12)

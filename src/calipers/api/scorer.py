@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from math import isnan, nan
+from math import copysign, isfinite, isnan, nan
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -12,13 +12,16 @@ from calipers.errors import InputError, quoted
 from calipers.execution.engine import Local, accumulate
 from calipers.formulas import Metric, with_metrics
 from calipers.formulas.functions import FunctionMetric
+from calipers.formulas.kinds import MomentMetric
 from calipers.formulas.selection import as_metric
+from calipers.inference.unranked import value_from_terms
 from calipers.inference.values_only import values_of
 from calipers.inputs.arguments import LabelLike, MetricLike
 from calipers.inputs.foreign import hint
 from calipers.inputs.memory import InMemory, from_arrays
 from calipers.inputs.operating import cost_columns
 from calipers.inputs.options import Options
+from calipers.inputs.rows import rows_of_all
 from calipers.warning import warn_undefined
 
 _ELSEWHERE = {
@@ -128,7 +131,12 @@ def _value_alone(metric: Metric, engine: Local, options: Options) -> float:
     settled = options.costs or options.prevalence or isinstance(options.threshold, str | tuple)
     if settled or metric.option or options.task not in metric.tasks:
         return nan
-    summarised = accumulate(engine, options, exact=True).finish()
+    accumulator = accumulate(engine, options, exact=True)
+    if isinstance(metric, MomentMetric) and options.task != "multilabel":
+        spec = accumulator.resolved()[""]
+        if not (spec.assumed and spec.scores_from):  # an assumed order of columns is checked against whole summaries
+            return value_from_terms(metric, rows_of_all(accumulator.waiting, "", spec), spec)
+    summarised = accumulator.finish()
     spec = summarised.specs[""]
     assert not isinstance(spec.threshold, str)
     own = values_of([(summarised.partition.whole[""], spec.threshold, None)], spec, options, metric)[0]
@@ -136,7 +144,8 @@ def _value_alone(metric: Metric, engine: Local, options: Options) -> float:
 
 
 def _finite_score(metric: Metric, value: float) -> float:
-    return float(np.nan_to_num(-metric.shortfall(value), posinf=_FAR, neginf=-_FAR)) + 0.0  # never -0.0
+    score = -float(metric.shortfall(value))
+    return score + 0.0 if isfinite(score) else copysign(_FAR, score)  # never -0.0
 
 
 class ScorerArguments(TypedDict, total=False):

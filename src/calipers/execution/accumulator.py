@@ -211,7 +211,8 @@ class Accumulator:
         parts = [Partition.begin_merge(parts)] if into_one or not self.parts else _compacted(parts)
         return replace(self, waiting=[], waiting_values=0, waiting_rows=0.0, small_in_a_row=0, parts=parts, specs=specs)
 
-    def finish(self) -> Summarised:
+    def resolved(self) -> dict[str, Spec]:
+        """What each model's rows mean, once they are all here."""
         if self.profile is None and self.left_out[WITH_PROXY]:
             raise InputError("No row has a true label, and `proxy=` needs some. Label a random sample of 50 or more.")
         if self.profile is None:
@@ -219,6 +220,11 @@ class Accumulator:
             raise InputError(f"There are no rows to evaluate{f' (left out: {reasons})' if reasons else ''}.")
         specs = resolve(self.survey or self.profile, self.options, partial(_locate, self.waiting))
         confirm(self.profile, specs, self.options)
+        return specs
+
+    def finish(self) -> Summarised:
+        specs = self.resolved()
+        assert self.profile is not None
         if self.parts:
             partition = self.flushed(into_one=True).parts[0].finished()
         else:

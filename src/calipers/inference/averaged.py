@@ -44,6 +44,8 @@ def value_only(metric: Metric, result: Average, errors: Errors, target: int) -> 
         return Statistic(result.then(moments.mean(result.term)), result.then(result.baseline))
     if isinstance(result, Quotient) and (sides := _sides(result, moments))[1]:
         return Statistic(result.then(sides[0] / sides[1]), result.then(result.baseline))
+    if isinstance(result, Quantile) and result.share < 1:
+        return Statistic(float(errors.absolute.quantiles([result.share])[0]), result.baseline)
     return averaged(metric, result, errors, target)
 
 

@@ -92,7 +92,9 @@ def _mean(parts: Sequence[Statistic], shares: Sequence[float]) -> Statistic:
 def values_of(pieces: Sequence[Piece], spec: Spec, options: Options, only: Metric | None = None) -> list[ValuesOnly]:
     if spec.task.label_sets or isinstance(only, WeightedKappa):
         only = None  # `Counting` takes these, and wants the usual metrics beside them
-    found = [ValuesOnly(summary, spec, options, threshold, held, only=only) for summary, threshold, held in pieces]
+    found: list[ValuesOnly] = []
+    for summary, threshold, held in pieces:
+        found.append(ValuesOnly(summary, spec, options, threshold, held, only=only, like=found[0] if found else None))
     if found and found[0].counted_later and found[0]._of(CountMetric):
         counted = _counted(found[0], np.stack([own.counts.margins[WEIGHT] for own in found if own.counts], axis=1))
         for at, own in enumerate(found):

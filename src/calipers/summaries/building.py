@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,12 @@ def _merged(blocks: Sequence[list[Moments]]) -> tuple[Moments, ...]:
     return tuple(map(Moments.merge, zip(*blocks, strict=True)))
 
 
+def moments_of(rows: Rows, spec: Spec) -> tuple[Moments, ...]:
+    """A summary's `moments` alone, of a regression or of a classifier's scores."""
+    pairs, width = ((), max(2, rows.row_size // 2)) if spec.task.classifies else (PAIRS, 2)
+    return _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None), pairs), len(rows), width))
+
+
 def _of_values(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
     assert rows.pred is not None
     moments = _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None)), len(rows), 1))
@@ -80,11 +87,8 @@ def _of_regression(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
     def binned() -> tuple[ResidualHistogram, ...]:
         return tuple(ResidualHistogram.build(*target, rows.mass) for target in targets if whole)
 
-    def summed() -> tuple[Moments, ...]:
-        return _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None), PAIRS), len(rows), 2))
-
     # Binning needs the GIL most, so it comes last, when the other thread is sorting or has finished.
-    rankings, moments, histograms = side_by_side([ranked, summed, binned], rows.truth.size)
+    rankings, moments, histograms = side_by_side([ranked, partial(moments_of, rows, spec), binned], rows.truth.size)
     parts: Parts = {**rankings, "moments": moments, "histograms": histograms}
     if any(metric.reads_joint_moments for metric in spec.metrics):
         parts["joint"] = tuple(JointMoments.build(*target, rows.weight, rows.count) for target in targets)
