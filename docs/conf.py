@@ -5,10 +5,11 @@ import calipers
 project, release, root_doc = "Calipers", calipers.__version__, "index"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 4
-autodoc_member_order, autodoc_typehints = "bysource", "description"
+# The docstrings say what each argument takes. The annotations would bury that under long unions.
+autodoc_member_order, autodoc_typehints = "bysource", "none"
 napoleon_use_ivar, default_role = True, "literal"
 html_title, html_show_copyright = "Calipers", False
-html_theme_options = {"page_width": "1200px", "sidebar_width": "260px"}
+html_theme, html_static_path, html_css_files = "furo", ["site.css"], ["site.css"]
 
 
 def setup(app):

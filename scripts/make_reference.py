@@ -13,15 +13,16 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
+def when_reported(metric):
+    return f"with `{metric.option}`" if metric.option else "always" if metric.usual else "on request"
+
+
 def reference():
     metrics = [
         [
             ", ".join(f"`{name}`" for name in (m.signature, *m.aliases)),
-            m.explanation,
-            m.formula,
-            range_text(m),
-            ", ".join(m.tasks),
-            "always" if m.usual and not m.option else f"with `{m.option}`" if m.option else "on request",
+            f"{m.explanation}<br>**Formula:** {m.formula}<br>**Range:** {range_text(m)}. "
+            f"**Tasks:** {', '.join(m.tasks)}. **Reported:** {when_reported(m)}.",
         ]
         for m in METRICS.values()
         if m.built_in
@@ -33,7 +34,7 @@ def reference():
         "## Metrics",
         "The binary metrics of TP, FP, FN and TN are also given for each class of any classification task. "
         "[`metrics=`](adding-metrics.md) asks for those on request.",
-        table(["Name and aliases", "Meaning and use", "Formula", "Range", "Tasks", "Reported"], metrics),
+        table(["Name and aliases", "Meaning and use"], metrics),
         "## Findings",
         "A `warning` should be dealt with before the numbers are trusted. A `note` helps to read them. "
         "[Acting on a finding](acting-on-findings.md) shows what to do about each.",

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from cases import command
 
+import calipers
 from calipers.render.explain import finding_explanations
 
 ROOT = Path(__file__).parents[2]
@@ -74,3 +75,8 @@ def test_the_manual_says_what_to_do_about_each_finding():
     text = (ROOT / "docs" / "acting-on-findings.md").read_text(encoding="utf-8")
     first_cells = " ".join(re.findall(r"(?m)^\| (.*?) \|", text))
     assert set(re.findall(r"`(.+?)`", first_cells)) == set(finding_explanations())
+
+
+def test_the_api_page_has_each_public_name():
+    listed = re.findall(r"(?m)^\.\. auto\w+:: calipers\.(\w+)$", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
+    assert set(listed) == set(calipers.__all__)
