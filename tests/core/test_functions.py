@@ -239,6 +239,19 @@ def test_a_loss_that_is_not_wrapped_is_pointed_out():
     assert not any("lower_is_better" in note for note in cp.evaluate(TRUTH, PRED, metrics=[closeness]).notes)
 
 
+def test_a_loss_that_is_not_wrapped_names_no_winner():
+    def loss(truth, pred):
+        return -closeness(truth, pred)
+
+    models = {"good": PRED, "bad": PRED + 3}
+    result = cp.compare(TRUTH, models, primary=loss)
+    assert "better than" not in result.verdict and "lower_is_better=True" in result.verdict
+    assert result.check("loss").outcome == "inconclusive"
+    for lower, verdict in (True, "worse"), (False, "better"):
+        stated = cp.compare(TRUTH, models, primary=cp.function_metric(loss, lower_is_better=lower))
+        assert stated.differences["bad"]["loss"].verdict == verdict
+
+
 def test_large_inputs_take_few_calls():
     calls, truth = [], rng.normal(size=400_000)
     pred = truth + rng.normal(size=len(truth))

@@ -31,6 +31,7 @@ class FunctionMetric(Metric):
     #: Whether it takes the greater of two labels for the positive class, and score columns for the sorted labels.
     #: It then gets each class's position in place of its label.
     sorts_labels: bool = False
+    direction_assumed: bool = False  #: whether higher is better only by default
     resampled: bool = True  #: False where only the value is wanted
 
     def __call__(self, truth: Any, prediction: Any, **keywords: Any) -> Any:
@@ -105,6 +106,7 @@ def function_metric(
         range=(low, high),
         needs=judges,
         function=function,
+        direction_assumed=lower_is_better is None and not library,
         weighs="sample_weight" in parameters,
         sorts_labels=library and judges != "predictions" and not {"labels", "pos_label"} & bound.keys(),
     )

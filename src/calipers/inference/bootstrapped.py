@@ -26,7 +26,7 @@ _FEWEST_IN_A_PILE = 12
 _SEARCH_STEPS = 20
 
 
-def bootstrapped(metric: FunctionMetric, held: HeldRows, level: float) -> Statistic | None:
+def bootstrapped(metric: FunctionMetric, held: HeldRows, level: float, primary: bool) -> Statistic | None:
     """None where the model lacks the kind of prediction that the function needs."""
     block = held.block
     if metric.needs != "predictions" and (block.rows.score if metric.needs == "scores" else block.pred) is None:
@@ -47,7 +47,7 @@ def bootstrapped(metric: FunctionMetric, held: HeldRows, level: float) -> Statis
         return undefined("the function returned NaN")
     if not metric.resampled:
         return Statistic(value, reason="a scorer needs no interval")
-    return Bootstrap(metric, inputs, plan, value, level).statistic()
+    return Bootstrap(metric, inputs, plan, value, level, primary).statistic()
 
 
 class _NoNumber(Exception):
@@ -80,6 +80,7 @@ class Bootstrap:
     plan: Resampling
     value: float
     level: float
+    primary: bool  #: whether it decides the verdict
     first_failure: str | None = None
 
     def _of(self, prediction: Array) -> OfRows:
@@ -142,6 +143,13 @@ class Bootstrap:
         """Whether a constant beats perfect predictions."""
         merit = self._constant[0]
         return -math.inf < self._perfect < merit - 1e-6 * abs(merit) - 1e-12
+
+    @property
+    def _direction_in_doubt(self) -> str | None:
+        """A loss that was taken for a merit would name the worst model as the winner."""
+        if self.primary and self.metric.direction_assumed and self._reversed:
+            return "it looks like a loss; pass `calipers.function_metric(f, lower_is_better=True)`, or False"
+        return None
 
     @cached
     def baseline(self) -> float:
@@ -214,7 +222,7 @@ class Bootstrap:
 
     def minus(self, old: "Bootstrap") -> Difference:
         """This model less another, on the same resamples."""
-        if reason := self.untestable or old.untestable:
+        if reason := self._direction_in_doubt or self.untestable or old.untestable:
             return Difference(self.value - old.value, reason=reason)
         if self.value == old.value and np.array_equal(self.inputs.prediction, old.inputs.prediction):
             return Difference(0.0, 0.0, 0.0, 1.0, method="the same predictions")

@@ -108,7 +108,7 @@ class ModelStatistics:
         for metric in self._of(FunctionMetric):
             from calipers.inference.bootstrapped import bootstrapped
 
-            if held and (statistic := bootstrapped(metric, held(), options.level)):
+            if held and (statistic := bootstrapped(metric, held(), options.level, metric.name == options.primary)):
                 found[metric.name] = statistic
         self.statistics: Mapping[str, Statistic] = {name: found[name] for name in self.metrics if name in found}
 
