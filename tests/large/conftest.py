@@ -1,8 +1,8 @@
 import pytest
 
 from calipers.execution import accumulator
-from calipers.summaries import slicing
 from calipers.summaries.ranking import budget
+from calipers.summaries.slicing import choosing, limits, rounding
 
 
 @pytest.fixture
@@ -10,8 +10,9 @@ def short_waits(monkeypatch):
     """Summarise every few hundred rows, and put a continuous slicing column on a grid early."""
     monkeypatch.setattr(accumulator, "FIRST_WAIT", 4000)
     monkeypatch.setattr(accumulator, "LATER_WAIT", 2000)
-    monkeypatch.setattr(slicing, "MOST_SLICES", 60)
-    monkeypatch.setattr(slicing, "GRID_STEPS", 16)
+    for module in (choosing, limits, rounding):
+        monkeypatch.setattr(module, "MOST_SLICES", 60)
+    monkeypatch.setattr(rounding, "GRID_STEPS", 16)
 
 
 @pytest.fixture

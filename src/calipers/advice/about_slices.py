@@ -8,7 +8,7 @@ from calipers.advice.context import NOTE, WARNING, FindingContext, Found, findin
 from calipers.errors import counted, quoted
 from calipers.results.digits import apart, brief
 from calipers.results.estimates import Severity
-from calipers.summaries.slicing import slice_name
+from calipers.summaries.slicing.slices import slice_name
 
 if TYPE_CHECKING:
     from calipers.analyses.slice_faults import SliceFault

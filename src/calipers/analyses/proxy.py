@@ -23,7 +23,7 @@ from calipers.inputs.labels import Label
 from calipers.results.estimates import ByMetric, Estimate
 from calipers.results.proxy import Proxy
 from calipers.summaries.confusion import WEIGHT
-from calipers.summaries.slicing import Slices
+from calipers.summaries.slicing.slices import Slices
 
 #: The shares of this many of the commonest classes are compared.
 _CLASSES = 20

@@ -8,7 +8,7 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.inference.scored_rows import ScoredRows
-from calipers.summaries.slicing import Slices
+from calipers.summaries.slicing.slices import Slices
 
 #: Clusters are pooled into groups, which stay independent, so memory does not grow with their number.
 _FEWEST_GROUPS, _MOST_GROUPS, _CELLS = 64, 2048, 100_000

@@ -21,7 +21,7 @@ from calipers.summaries.losses import sigmoid
 from calipers.summaries.moments import Moments
 from calipers.summaries.ranking.bins import ScoreBins, cut
 from calipers.summaries.ranking.scores import Ranking
-from calipers.summaries.slicing import Key
+from calipers.summaries.slicing.slices import Key
 from calipers.summaries.summary import Summary
 
 #: So many of the commonest classes, or labels, are tested each by itself.

@@ -21,7 +21,7 @@ from calipers.inference.ranked import RankedStatistic
 from calipers.summaries.confusion import FN, FP, SQUARE, TN, TP, WEIGHT
 from calipers.summaries.ranking.bins import cut
 from calipers.summaries.ranking.merging import merge_rankings
-from calipers.summaries.slicing import Key
+from calipers.summaries.slicing.slices import Key
 from calipers.summaries.summary import Summary
 
 

@@ -24,7 +24,7 @@ from calipers.inference.variance import Track
 from calipers.inputs.proxies import has_proxy
 from calipers.results.estimates import ByLabel, ByMetric, Estimate, Part
 from calipers.sorting import groups
-from calipers.summaries.slicing import Key, Slices, slice_name
+from calipers.summaries.slicing.slices import Key, Slices, slice_name
 
 #: A column and one of its slices.
 SliceName = tuple[str, Key]

@@ -11,7 +11,9 @@ from calipers.inference.proxy_sums import OnAllRows
 from calipers.inference.scored_rows import ScoredRows
 from calipers.inputs.labels import Label
 from calipers.inputs.proxies import is_labelled
-from calipers.summaries.slicing import MOST_SLICES, Key, Slices, as_coded, slice_name, too_many
+from calipers.summaries.slicing.columns import as_coded
+from calipers.summaries.slicing.limits import MOST_SLICES, too_many
+from calipers.summaries.slicing.slices import Key, Slices, slice_name
 
 Names = set[tuple[str, Key]]
 #: A column and a value of it -> its rows, and its labelled rows.

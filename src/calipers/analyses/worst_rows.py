@@ -20,7 +20,7 @@ from calipers.inputs.labels import Coded
 from calipers.inputs.raw import row_number
 from calipers.results.plain import to_plain
 from calipers.summaries.row_block import RowBlock
-from calipers.summaries.slicing import MISSING
+from calipers.summaries.slicing.slices import MISSING
 
 #: One row of the table, as JSON stores it.
 Row: TypeAlias = dict[str, Any]

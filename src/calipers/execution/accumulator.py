@@ -37,7 +37,7 @@ from calipers.inputs.spec import Spec
 from calipers.inputs.tokens import Tokens
 from calipers.summaries.padding import confirm_truths
 from calipers.summaries.ranking import budget
-from calipers.summaries.slicing import mixed_kinds, with_texts
+from calipers.summaries.slicing.limits import mixed_kinds, with_texts
 from calipers.summaries.votes import confirm_columns
 
 #: How many values wait before the first summary is made, and before each later one.

@@ -32,7 +32,7 @@ from calipers.summaries.ranking.interleaving import count_type
 from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.residual_histogram import ResidualHistogram
 from calipers.summaries.sample import Sample
-from calipers.summaries.slicing import Rounding
+from calipers.summaries.slicing.rounding import Rounding
 from calipers.summaries.summary import Summary
 
 

@@ -14,17 +14,11 @@ from calipers.inputs.spec import Spec
 from calipers.sorting import groups
 from calipers.summaries.building import summarise
 from calipers.summaries.ranking.budget import bits_to_drop
-from calipers.summaries.slicing import (
-    Key,
-    Roundings,
-    Slices,
-    common_keys,
-    count_values,
-    final_slices,
-    fine_slices,
-    joined,
-    require_few_cells,
-)
+from calipers.summaries.slicing.choosing import final_slices, fine_slices
+from calipers.summaries.slicing.columns import joined
+from calipers.summaries.slicing.limits import require_few_cells
+from calipers.summaries.slicing.rounding import Roundings, common_keys, count_values
+from calipers.summaries.slicing.slices import Key, Slices
 from calipers.summaries.summary import RANKED, Grid, Summary
 
 #: A summary for each model.

@@ -12,7 +12,7 @@ from calipers.inputs.batch import Batch
 from calipers.inputs.fields import Field
 from calipers.inputs.labels import Coded
 from calipers.inputs.places import Place, TracedPlace, offsets
-from calipers.summaries.slicing import joined
+from calipers.summaries.slicing.columns import joined
 
 #: Batches of fewer values than this are joined, once this many have come in a row.
 SMALL, JOINED = 8192, 32

@@ -9,7 +9,7 @@ from calipers.formulas import name_among
 from calipers.inputs.labels import Label, canonical
 from calipers.results.digits import with_interval
 from calipers.results.plain import Stored, number, to_plain
-from calipers.summaries.slicing import MISSING, slice_name
+from calipers.summaries.slicing.slices import MISSING, slice_name
 
 Entry = TypeVar("Entry")
 

@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import Any
 
 from calipers.formulas import METRICS
-from calipers.summaries.slicing import MISSING
+from calipers.summaries.slicing.slices import MISSING
 
 Plain = dict[str, Any]
 _RECORD = {"value", "low", "high", "method", "reason"}

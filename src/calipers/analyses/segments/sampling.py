@@ -11,7 +11,7 @@ from calipers.inference.misfit import Measure, least
 from calipers.inference.scored_rows import ScoredRows
 from calipers.inputs.fields import Field
 from calipers.summaries.sample import mixed
-from calipers.summaries.slicing import joined
+from calipers.summaries.slicing.columns import joined
 
 #: Half of the rows are searched, up to the first number. Beyond, a sixteenth of them is, up to the second.
 _HALF_UP_TO, _MOST_ROWS = 20_000, 100_000
