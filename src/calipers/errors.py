@@ -1,7 +1,8 @@
 """The one error that users see, and the helpers that word it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 # Control characters, line separators, the marks that reverse the direction of text, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,10 +37,10 @@ def quoted(value: object, limit: int = 60) -> str:
     return f'"{printable(value if len(value) <= limit else value[: limit - end - 1] + "…" + value[-end:])}"'
 
 
-def listed(values: Iterable[object], limit: int = 8) -> str:
+def listed(values: Iterable[object], limit: int = 8, quote: Callable[[Any], str] = quoted) -> str:
     """The first few of a user's values, and how many more there are."""
     items = list(values)
-    shown = ", ".join(quoted(item) for item in items[:limit])
+    shown = ", ".join(map(quote, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 

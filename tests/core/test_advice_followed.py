@@ -2,13 +2,18 @@
 
 import re
 
+import dask
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from cases import CASES, case, command
 from scipy.special import expit, logit
+from sklearn.tree import DecisionTreeClassifier
 from test_findings import FAULTS, GROUP, PROBA, TRUTH
 
 import calipers as cp
+from calipers.cli.main import run
 from calipers.render.wording import as_flags
 
 BOLD, RARE = expit(2 * logit(PROBA)), np.random.default_rng(3).random(3000) < PROBA / 8
@@ -68,16 +73,48 @@ def streamed(**given):
     return evaluator.report()
 
 
+def compared(**given):
+    twice = {role: {"a": column, "b": column} for role, column in given.items() if role in COLUMNS - {"truth"}}
+    return cp.compare(**given | twice).models["b"]
+
+
+def in_dask(**given):
+    frame = pd.DataFrame({role: column for role, column in given.items() if role in COLUMNS})
+    with dask.config.set(scheduler="synchronous"):
+        return cp.evaluate(**given | {role: role for role in frame}, data=dd.from_pandas(frame, npartitions=2))
+
+
+def follow(evaluate, given, report):
+    said = advice(report)
+    for option, value in set(re.findall(r"`(\w+)=([^`]*)`", said)):
+        assert option not in given or (option == "threshold" and value.strip('"') != given[option])
+        evaluate(**followed(given, option, value, report))
+    return said
+
+
+@pytest.mark.parametrize("evaluate", [compared, in_dask])
+@pytest.mark.parametrize("name", ["unflagged", "scores alone", "confidence as proba", "hard scores and labels"])
+def test_advice_holds_in_a_comparison_and_in_dask(name, evaluate):
+    assert "=`" in follow(evaluate, INPUTS[name], evaluate(**INPUTS[name]))
+
+
+@pytest.mark.parametrize("train", [True, False])
+def test_advice_holds_in_cross_validate(train):
+    def fitted(**given):
+        tree = DecisionTreeClassifier(random_state=0)
+        return cp.cross_validate(tree, PROBA[:, None], RARE, cv=2, repeats=1, train=train, **given)
+
+    said = follow(fitted, {}, fitted())
+    assert "=`" in said and "real scores" not in said and "rounding" not in said
+
+
 @pytest.mark.parametrize("name", INPUTS)
 def test_each_option_that_advice_names_is_accepted_and_new(name):
     given = INPUTS[name]
     for evaluate in (cp.evaluate, streamed)[: 1 + (set(given) <= COLUMNS)]:
         report = evaluate(**given)
-        said = advice(report)
-        for option, value in set(re.findall(r"`(\w+)=([^`]*)`", said)):
-            assert option not in given or (option == "threshold" and value.strip('"') != given[option])
-            evaluate(**followed(given, option, value, report))
-        if "them with calipers calibrate" in said and evaluate is cp.evaluate:
+        said = follow(evaluate, given, report)
+        if "them with `cp.calibrate`" in said and evaluate is cp.evaluate:
             kept = {role: column for role, column in given.items() if role in COLUMNS - {"pred"}}
             fix = cp.calibrate(**kept)
             assert not any("cp.calibrate" in advice(each) for each in fix.comparison.models.values())
@@ -101,4 +138,12 @@ def test_a_fold_column_is_pointed_out_only_where_folds_are_taken(tmp_path):
     assert "`fold=" not in cp.calibrate(**given, missing="drop").to_text(all=True)
     assert "--fold" not in command("summarize", path, "--missing", "drop", "-o", tmp_path / "a.calipers").stderr
     shown = command("report", tmp_path / "a.calipers")
-    assert "--threshold" in shown.stdout and "Give --threshold when reading the predictions" in shown.stderr
+    assert "--threshold f1 when you summarize the rows." in " ".join(shown.stdout.split()) and not shown.stderr
+
+
+def test_a_saved_result_names_only_the_flags_that_it_shows(tmp_path, capsys):
+    models = {"old": PROBA, "a": PROBA**1.01, "b": PROBA**1.02, "c": PROBA**1.03, "rounded": PROBA.round()}
+    cp.compare(TRUTH, proba=models).save(path := tmp_path / "saved.json")
+    assert run(["report", str(path)]) == 0 and not capsys.readouterr().err
+    assert run(["compare", str(path), "--all", "--margin", "roc_auc=0.01"]) == 1
+    assert "--logits" in (error := capsys.readouterr().err) and "evaluate the predictions again" in error

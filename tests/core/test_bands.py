@@ -138,7 +138,7 @@ def test_the_finding_and_the_verdict_use_the_parts():
     truth, sound, bold = rng.random(8000) < expit(z + noise + 1), expit(z + noise + 1), expit(2 * (z + noise + 1))
     found = next(each for each in cp.evaluate(truth, proba=bold).findings if each.code == "miscalibrated")
     assert found.evidence["share_of_log_loss"] == approx(1 - log_loss(truth, sound) / log_loss(truth, bold), abs=0.01)
-    assert "calipers calibrate" in found.message
+    assert "cp.calibrate" in found.message
     for other, words in [(0.85 * z, "mostly discrimination"), (3 * z + 2.2 * noise + 2.2, "mostly calibration")]:
         assert words in cp.compare(truth, proba={"a": sound, "b": expit(other)}).verdict
 

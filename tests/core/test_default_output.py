@@ -9,6 +9,7 @@ from cases import command
 from scipy.special import expit, logit
 
 import calipers as cp
+from calipers.advice.numbers import both_values
 from calipers.results.digits import beside, brief, value_text, with_interval
 from calipers.results.estimates import Estimate
 
@@ -62,14 +63,77 @@ def test_eight_challengers_fit_two_screens_and_show_the_cited_gap(tmp_path):
     assert said(cp.load(tmp_path / "saved.json")) == text and "m7 minus old" in said(result, all=True)
 
 
-def test_of_many_slices_and_periods_only_the_flagged_are_printed():
+def test_only_the_flagged_slices_and_periods_are_printed():
     group = np.char.add("g", (ROWS % 14).astype(str))
     sound = cp.evaluate(TRUTH, proba=PROBA, by={"shop": group}, time=DAYS, every="day")
-    assert 'None of the 14 slices by "shop" is flagged' in said(sound) and "2026-01-20" not in said(sound)
+    assert 'Checked 14 slices by "shop", and flagged none' in said(sound) and "2026-01-20" not in said(sound)
     assert "g13" in said(sound, all=True) and "2026-01-20" in said(sound, all=True)
     broken = np.where((group == "g3") | (ROWS // 100 == 4), 1 - PROBA, PROBA)
     text = said(cp.compare(TRUTH, proba={"old": PROBA, "new": broken}, by={"shop": group}, time=DAYS, every="day"))
     assert "shop: g3" in text and "g13" not in text and "2026-01-05 new" in text and "2026-01-20" not in text
+
+
+def test_even_a_few_slices_and_periods_wait_to_be_asked_for():
+    given = {"by": {"shop": np.where(ROWS % 2, "odd", "even")}, "time": DAYS, "every": "week"}
+    for result in (
+        cp.evaluate(TRUTH, proba=PROBA, **given),
+        cp.compare(TRUTH, proba={"a": noisy(1), "b": PROBA}, **given),
+    ):
+        assert '2 slices by "shop"' in said(result) and "`to_text(all=True)` lists the 4 weeks" in said(result)
+        assert "`to_markdown(all=True)`" in result.to_markdown()
+        assert all(label not in said(result) and label in said(result, all=True) for label in ("odd", "2026-01-05"))
+    changed = said(cp.evaluate(TRUTH, proba=np.where(ROWS < 800, PROBA, 1 - PROBA), time=DAYS, every="day"))
+    assert re.findall(r"2026-01-(\d\d)", changed) == ["06", "07", "08", "09", "10", "11", "20"]
+
+
+def test_where_a_challenger_that_is_worse_overall_loses_is_left_out():
+    models = {"old": PROBA, "same": PROBA, "poor": 1 - PROBA}
+    result = cp.compare(TRUTH, proba=models, by={"shop": ROWS % 2}, time=DAYS)
+    assert "Look at those rows" not in said(result) and "Look at those rows" in said(result, all=True)
+    assert said(result).count("clearly worse than old, apart from those that are worse overall.") == 2
+
+
+def test_long_names_that_differ_in_the_middle_read_differently():
+    a, b = (f"runs/2026/exp_gradient_boosting_with_all_features_depth{k}_lr0.1_seed42_final_checkpoint" for k in (6, 8))
+    models = {a: PROBA, b: np.where(ROWS % 2, PROBA, 1 - PROBA)}
+    paired = cp.compare(TRUTH, proba=models, by=ROWS % 2)
+    for text in (paired.verdict, paired.findings[0].message, cp.compare_reports(paired.models).verdict):
+        assert "depth6" in text and "depth8" in text
+    assert "depth6" in paired.methods()
+    labels = cp.evaluate(np.where(ROWS % 9, a, b), np.full(2000, a))
+    assert "depth6" in labels.verdict and any("depth8" in found.message for found in labels.findings)
+
+
+def test_a_segments_rule_is_wrapped_and_never_cut():
+    first, second = np.random.default_rng(1).normal(size=(2, 2000))
+    features = {"distance_from_the_nearest_warehouse": first, "days_since_the_customers_last_order": second}
+    report = cp.evaluate(TRUTH, proba=np.where((first > 0) & (second > 0), 1 - PROBA, PROBA), features=features)
+    table = str(report).partition("Weak segments")[2]
+    assert " and " in report.segments[0].rule and set(report.segments[0].rule.split()) <= set(table.split())
+    assert max(map(len, table.splitlines())) <= 80
+
+
+def test_no_end_of_an_interval_is_rounded_to_the_bar():
+    report = cp.evaluate(TRUTH, proba=PROBA)
+    for name in ("roc_auc", "recall", "brier"):
+        for end, side in ((report[name].low, 1), (report[name].high, 2)):
+            for bar in (round(end, places) for places in range(2, 7)):
+                shown = float(re.search(r"\((\S+) to (\S+)\)", report.check(f"{name}>={bar}").message)[side])
+                assert np.sign(shown - bar) == np.sign(end - bar) != 0
+    assert with_interval(Estimate(-1.6, -3.2, -0.04), signed=True) == "-1.6 (-3.2 to -0.04)"
+
+
+def test_a_clear_gap_shows_however_small_and_equal_values_read_alike():
+    result = cp.compare(ROWS * 1.5, {"old": ROWS * 1.5 + 1.0000003 * PROBA, "new": ROWS * 1.5 + PROBA})
+    ahead, behind = re.search(r"RMSE (\S+) against (\S+),", result.verdict).groups()
+    assert float(ahead) < float(behind) and said(result).count(behind) == 2
+    assert both_values(Estimate(0.7057, 0.58, 0.84), Estimate(0.7057, 0.69, 0.72)) == ("0.706", "0.706")
+
+
+def test_probabilities_of_0_and_1_are_not_called_too_low():
+    wrong = np.random.default_rng(0).random(2000) < np.where(TRUTH, 0.25, 0.12)
+    (found,) = (f for f in cp.evaluate(TRUTH, proba=(TRUTH ^ wrong) * 1.0).findings if f.code == "miscalibrated")
+    assert "on the whole" not in found.message and "off by" in found.message
 
 
 def test_results_at_a_threshold_that_flags_nearly_nothing_wait_to_be_asked_for():

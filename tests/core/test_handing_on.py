@@ -6,11 +6,14 @@ import math
 import posixpath
 import re
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from cases import case
+from sklearn.metrics import roc_auc_score
 
 import calipers as cp
 from calipers.cli.main import run
@@ -74,6 +77,42 @@ def test_reset_forgets_the_rows_and_keeps_the_options():
     second = running.reset().update(Y, proba=P, by=SITE).report()
     assert second == cp.Evaluator(threshold=0.3, by="site").update(Y, proba=P, by=SITE).report()
     assert first.to_dict() == kept and list(second.slices) == ["site"]
+
+
+def recipe(words):
+    page = (Path(__file__).parents[2] / "docs" / "handing-results-on.md").read_text(encoding="utf-8")
+    return next(block for block in re.findall(r"(?ms)^```py\n(.*?)^```", page) if words in block)
+
+
+@pytest.mark.parametrize("proba", [P, 1 - P])
+def test_the_recipe_for_a_trainer(proba):
+    names = dict.fromkeys(["model", "args", "train", "held_out"]) | {"cp": cp, "Trainer": lambda *_, **given: given}
+    exec(recipe("Trainer("), names)
+    logits = np.log(np.c_[1 - proba, proba]).astype(np.float32)
+    logged = names["trainer"]["compute_metrics"](SimpleNamespace(label_ids=Y, predictions=logits))
+    assert type(logged) is dict and logged["roc_auc"] == pytest.approx(roc_auc_score(Y, proba))
+
+
+def test_the_recipe_for_a_pytorch_loop():
+    torch = pytest.importorskip("torch")
+    model, features = torch.nn.Linear(1, 2), torch.tensor(P[:, None] - 0.5, dtype=torch.float32)
+    model.weight.data = torch.tensor([[9.0], [-9.0]])  # as a model that has not learnt yet can be: worse than guessing
+    names = {"cp": cp, "torch": torch, "model": model, "epochs": 2, "n_classes": 2, "train_one_epoch": lambda _: None}
+    names["held_out"] = list(zip(features.split(64), torch.tensor(Y).split(64), strict=True))
+    exec(recipe("torch.no_grad"), names)
+    right = model(features).argmax(dim=1).numpy() == Y
+    assert names["report"].rows == 200 and float(names["report"]["accuracy"]) == pytest.approx(right.mean())
+
+
+def test_an_option_that_turned_out_to_be_needless_is_said_to_be(tmp_path):
+    days = np.datetime64("2026-01-01") + np.arange(200)
+    assert "date order had no effect" in " ".join(str(cp.evaluate(Y, proba=P, time=days, date_order="dmy")).split())
+    for proba, needless in ((P, True), (P.astype(str), False)):
+        pd.DataFrame({"label": Y, "proba": proba}).to_parquet(path := tmp_path / "rows.parquet")
+        assert ("decimal mark had no effect" in " ".join(cp.evaluate(data=path, decimal=".").notes)) == needless
+    with pytest.raises(cp.InputError, match="`id=`"):
+        cp.evaluate(Y, proba=P, id=np.arange(200), worst=0)
+    assert "fbeta" in str(cp.evaluate(np.arange(200) % 3, SITE, beta=2))
 
 
 def test_a_saved_csv_keeps_labels_as_text(tmp_path):

@@ -49,6 +49,14 @@ def test_formatting_changes_nothing(name, tmp_path, capsys):
     assert run(["report", str(path)]) == 0 and result.to_text().split()[:5] == capsys.readouterr().out.split()[:5]
 
 
+@pytest.mark.parametrize("name", RESULTS)
+def test_whole_numbers_may_be_written_with_a_fraction(name, tmp_path):
+    result, path = RESULTS[name](), tmp_path / "r.json"
+    result.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text(), parse_int=float)))
+    assert cp.load(path) == result and str(cp.load(path)) == str(result) and run(["report", str(path)]) == 0
+
+
 def test_every_kind_of_result_is_found_sound(tmp_path):
     from sklearn.dummy import DummyClassifier
     from sklearn.model_selection import GridSearchCV

@@ -164,7 +164,7 @@ def test_many_columns_show_only_the_flagged_slices():
     by = {f"c{k}": rng.integers(0, 6, 5000) for k in range(6)}
     report = cp.evaluate(truth, logits=z - 2 * group, by=by | {"group": group})
     assert "group: True" in str(report) and "c3" not in str(report) and "By c3" in report.to_text(all=True)
-    assert "None of the 36 slices" in str(cp.evaluate(truth, logits=z, by=by))
+    assert "Checked 36 slices of 6 columns, and flagged none" in str(cp.evaluate(truth, logits=z, by=by))
     result = cp.compare(truth, logits={"old": z, "new": z - 3 * group}, by=by | {"group": group})
     assert "group: True" in str(result) and len(str(result).splitlines()) < 75
 

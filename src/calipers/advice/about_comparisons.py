@@ -6,6 +6,7 @@ from calipers.advice.context import NOTE, WARNING, Found, finding
 from calipers.errors import counted, quoted
 from calipers.results.comparison import ComparisonData
 from calipers.results.digits import with_interval
+from calipers.results.names import quoted_among
 from calipers.results.report import ReportData
 
 Comparison = ComparisonData[ReportData]
@@ -95,7 +96,7 @@ def metrics_disagree(comparison: Comparison) -> Iterator[Found]:
                 )
                 yield (
                     WARNING if all(clear) and comparison.primary in (first, second) else NOTE,
-                    f"Against {quoted(comparison.reference)}, {quoted(model)} has a better "
+                    f"Against {comparison.quoted(comparison.reference)}, {comparison.quoted(model)} has a better "
                     f"{comparison.describe(better).phrase} and a worse {comparison.describe(worse).phrase}: "
                     f"{why}.{doubt}",
                     {"model": model, "better": better, "worse": worse},
@@ -119,8 +120,8 @@ def weak_slice_of_challenger(comparison: Comparison) -> Iterator[Found]:
             more = f" It is worse on {counted(len(others), 'more slice')} too." if others else ""
             yield (
                 WARNING,
-                f"Where {quoted(column)} is {quoted(label)}, {quoted(model)} is worse than "
-                f"{quoted(comparison.reference)}: "
+                f"Where {quoted(column)} is {quoted_among(label, comparison.slices[column])}, "
+                f"{comparison.quoted(model)} is worse than {comparison.quoted(comparison.reference)}: "
                 f"{comparison.describe(name).phrase} changes by {with_interval(gap, signed=True)}. "
                 f"Look at those rows before switching.{more}",
                 {

@@ -7,7 +7,7 @@ import numpy as np
 
 from calipers.advice.context import NOTE, WARNING, FindingContext, Found, finding, imbalanced
 from calipers.blocks import Array
-from calipers.errors import counted, listed, quoted
+from calipers.errors import counted, listed
 from calipers.results.digits import percent
 from calipers.results.estimates import Severity
 
@@ -23,7 +23,8 @@ def absent_class(context: FindingContext) -> Iterator[Found]:
         averages = " Ranking averages leave those classes out." if len(context.stats.bins) > 1 else ""
         yield (
             WARNING if context.task.two_classes else NOTE,
-            f"There are no examples of {listed(labels, 5)}.{averages} Check the labels, or test on rows that have "
+            f"There are no examples of {listed(labels, 5, context.report.quoted)}.{averages} "
+            "Check the labels, or test on rows that have "
             "some.",
             {"classes": labels[:100], "count": len(labels)},
         )
@@ -61,12 +62,13 @@ def few_examples(context: FindingContext) -> Iterator[Found]:
     if not context.task.classifies:
         subject = f"There {'is' if own == 1 else 'are'} {only}{counted(own, 'row')}"
     else:
-        labels, label = context.labels(few), quoted(context.report.classes.labels[fewest])
+        labels, label = context.labels(few), context.report.quoted(context.report.classes.labels[fewest])
         evidence = {"classes": labels[:100], "count": len(labels), "fewest": least}
         subject = f"The class {label} has {only}{counted(own, 'example')}"
         if len(labels) > 1:
             kind = "effective examples" if (rows[few] >= FEW_EXAMPLES).any() else "examples"
-            subject = f"{len(labels):,} classes have under {FEW_EXAMPLES} {kind}; {label} has {counted(own, 'example')}"
+            several = f"{len(labels):,} classes have under {FEW_EXAMPLES} {kind}"
+            subject = f"{several}; the class {label} has {counted(own, 'example')}"
     yield _severity(context, sizes[rows > 0]), f"{subject}{weighed}. Read the intervals, not the values.", evidence
 
 
@@ -89,7 +91,7 @@ def few_clusters(context: FindingContext) -> Iterator[Found]:
     evidence: dict[str, Any] = {"clusters": clusters, "effective_clusters": effective[fewest]}
     subject = f"The rows come from {'only ' * (clusters < FEW_CLUSTERS)}{counted(clusters, 'cluster')}"
     if few.any() and by_class:
-        labels, label = context.labels(few), quoted(context.report.classes.labels[fewest])
+        labels, label = context.labels(few), context.report.quoted(context.report.classes.labels[fewest])
         evidence |= {"classes": labels[:100], "count": len(labels)}
         subject += f", and the examples of {label} from the equivalent of {sizes[fewest]:.0f}"
     elif few.any():
@@ -126,8 +128,9 @@ def imbalance(context: FindingContext) -> Iterator[Found]:
         rarest, commonest = int(np.where(shares > 0, shares, 2).argmin()), int(shares.argmax())
         yield (
             NOTE,
-            f"The class {quoted(labels[rarest])} is {percent(shares[rarest])} of the "
+            f"The class {context.report.quoted(labels[rarest])} is {percent(shares[rarest])} of the "
             f"{'weight' if context.report.weighted or context.report.prevalence else 'examples'} and "
-            f"{quoted(labels[commonest])} is {percent(shares[commonest])}. Read each metric against its baseline.",
+            f"{context.report.quoted(labels[commonest])} is {percent(shares[commonest])}. "
+            "Read each metric against its baseline.",
             {"rarest": labels[rarest], "rarest_share": shares[rarest], "commonest_share": shares[commonest]},
         )

@@ -11,7 +11,7 @@ from calipers.advice.context import NOTE, WARNING, FindingContext, Found, findin
 from calipers.advice.loss_parts import gain_of_a_fix
 from calipers.advice.rows import largest_errors, rows_where
 from calipers.blocks import Array
-from calipers.errors import counted, quoted
+from calipers.errors import counted
 from calipers.formulas import find
 from calipers.inference.thresholds import FOLDS
 from calipers.inputs.arrays import any_in_row
@@ -23,7 +23,7 @@ from calipers.summaries.losses import EPSILON, WORST_LOG_LOSS
 from calipers.summaries.moments import Moments
 from calipers.summaries.row_block import RowBlock
 
-RECALIBRATE = " Recalibrate them with calipers calibrate, or cp.calibrate, before reading them as risks."
+RECALIBRATE = " Recalibrate them with `cp.calibrate` before reading them as risks."
 _TUNED_METRIC = {"f1": "f1", "youden": "balanced_accuracy", "cost": "cost"}
 
 
@@ -46,18 +46,28 @@ def hard_scores(context: FindingContext) -> Iterator[Found]:
             return
         spec = context.stats.spec
         as_labels = not (spec.uses_pred or spec.scores_from == "pred") and context.stats.options.threshold is None
-        yield (
-            WARNING,
-            f"The scores take only two values{each}, so ranking and probability metrics say little. Pass the model's "
-            f"real scores{', or pass labels as `pred=`' * as_labels}.",
-            {"distinct_scores": 2},
-        )
+        fix = f"Pass the model's real scores{', or pass labels as `pred=`' * as_labels}."
+        if context.own_fits:
+            fix = "Judge this estimator by its labels, or regularise it."
+        message = f"The scores take only two values{each}, so ranking and probability metrics say little. {fix}"
+        yield WARNING, message, {"distinct_scores": 2}
+
+
+def _rests_on_certainties(context: FindingContext) -> bool:
+    """No shift of the logits moves a probability of 0 or 1, so where most are such, the intercept runs away."""
+    spec, bins = context.stats.spec, context.stats.bins
+    if spec.kind != "proba" or not bins:
+        return False
+    certain = sum(own.rows[:, (own.high <= EPSILON) | (own.low >= 1 - EPSILON)].sum() for own in bins)
+    return bool(
+        abs(context.report["calibration_intercept"].value) > 5 and 2 * certain > sum(b.rows.sum() for b in bins)
+    )
 
 
 @finding
 def miscalibrated(context: FindingContext) -> Iterator[Found]:
     """The probabilities cannot be read as risks: the calibration slope is outside 0.85 to 1.18, the intercept beyond
-    0.2 either way, or the ECE over 0.04, each beyond doubt. calipers calibrate, or cp.calibrate, fits a map that
+    0.2 either way, or the ECE over 0.04, each beyond doubt. `cp.calibrate` fits a map that
     corrects them and tests it on held-out rows. The gain is what an isotonic fit would take off, less noise."""
     if "ece" not in context.report or context.skill == "inverted":
         return
@@ -65,7 +75,7 @@ def miscalibrated(context: FindingContext) -> Iterator[Found]:
     faults = []
     if not 0.85 <= slope.value <= 1.18 and context.clearly_off(slope, 1):
         faults.append(f"too {'extreme' if slope.value < 1 else 'timid'} (slope {value_text(slope)}, where 1 is right)")
-    if abs(intercept.value) > 0.2 and context.clearly_off(intercept, 0):
+    if abs(intercept.value) > 0.2 and context.clearly_off(intercept, 0) and not _rests_on_certainties(context):
         faults.append(
             f"too {'high' if intercept.value < 0 else 'low'} on the whole (intercept {value_text(intercept)})"
         )
@@ -106,9 +116,9 @@ def certain_miss(context: FindingContext) -> Iterator[Found]:
     if rows:
         # An estimator's own output is neither rounded nor to be had as logits.
         fix = "Calibrate it, or judge it by another metric."
-        if not context.report.train:
-            as_logits = spec.kind == "proba" and not context.has_confidence
-            fix = "Check for rounding" + ", or pass `logits=`" * as_logits + "."
+        if not context.own_fits:
+            as_logits = ", or pass `logits=`" * (spec.kind == "proba" and not context.has_confidence)
+            fix = f"Check for rounding{as_logits}. If the model itself is that sure, as trees can be, recalibrate it."
         questions = scored_weight(context.stats)
         named, evidence = rows_where(context, partial(_certain_misses, never, always), int(rows))
         share = min(weight * WORST_LOG_LOSS / questions / context.report["log_loss"].value, 1)
@@ -134,7 +144,8 @@ def _targets(context: FindingContext) -> Iterator[tuple[int, str, Mapping[str, E
     """Each regression target's position, the words that introduce it, and its metrics."""
     if context.report.targets:
         yield from (
-            (i, f"Target {quoted(label)}: ", part) for i, (label, part) in enumerate(context.report.targets.items())
+            (i, f"Target {context.report.quoted(label)}: ", part)
+            for i, (label, part) in enumerate(context.report.targets.items())
         )
     elif context.task.has_truth and not context.task.classifies:
         yield 0, "", context.report.metrics

@@ -7,11 +7,11 @@ import numpy as np
 
 from calipers.advice.context import NOTE, WARNING, Found, finding
 from calipers.blocks import Array
-from calipers.errors import listed, quoted
+from calipers.errors import listed
 from calipers.inputs.labels import Label
 from calipers.inputs.tasks import task_named
 from calipers.results.comparison import ComparisonData
-from calipers.results.digits import brief
+from calipers.results.digits import apart
 from calipers.results.report import ReportData
 
 Comparison = ComparisonData[ReportData]
@@ -22,11 +22,14 @@ _BEYOND_DOUBT = 4.0
 
 def reports_verdict(comparison: Comparison, values: str, tied: list[str]) -> tuple[str, str]:
     """It is about the results, since a gap on different rows need not be the models' doing."""
-    best, second = (quoted(entry.model) for entry in comparison.leaderboard[:2])
+    best, second = (comparison.quoted(entry.model) for entry in comparison.leaderboard[:2])
     mixed = any(found.code == "different-mix" for found in comparison.findings)
     if tied:
         caveat = ", though their rows differ in their mix" * mixed
-        return f"The result of {best} cannot be told from that of {listed(tied, 3)}", f"({values}){caveat}."
+        return (
+            f"The result of {best} cannot be told from that of {listed(tied, 3, comparison.quoted)}",
+            f"({values}){caveat}.",
+        )
     others = second if len(comparison.models) == 2 else f"the other {len(comparison.models) - 1}, ahead of {second}"
     cause = "a gap that the rows' different mix may explain" if mixed else "a gap that chance does not explain"
     return f"{best} scores better than {others}, on different rows:", f"{values}, {cause}."
@@ -67,8 +70,9 @@ def different_mix(comparison: Comparison) -> Iterator[Found]:
             steady = next((n for n in ("roc_auc", "balanced_accuracy") if n in old and n in new and n != name), None)
             yield (
                 WARNING,
-                f"The rows of {quoted(model)} have another mix than those of {quoted(comparison.reference)}: the best "
-                f"constant's {comparison.describe(name).phrase} is {brief(after)} on them against {brief(before)}. "
+                f"The rows of {comparison.quoted(model)} have another mix than those of "
+                f"{comparison.quoted(comparison.reference)}: the best constant's {comparison.describe(name).phrase} is "
+                f"{' on them against '.join(apart(after, before))}. "
                 "The gap may come from the rows and not the model. "
                 + (f'Judge by `primary="{steady}"`, or run' if steady else "Run")
                 + " both models on the same rows.",
@@ -90,7 +94,8 @@ def same_rows(comparison: Comparison) -> Iterator[Found]:
         ):
             yield (
                 NOTE,
-                f"{quoted(model)} and {quoted(comparison.reference)} have as many rows and the same baselines. If the "
-                "rows are the same, compare their predictions: a paired test can show a much smaller gap.",
+                f"{comparison.quoted(model)} and {comparison.quoted(comparison.reference)} have as many rows and the "
+                "same baselines. If the rows are the same, compare their predictions: a paired test can show a much "
+                "smaller gap.",
                 {"model": model},
             )

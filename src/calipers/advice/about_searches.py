@@ -20,18 +20,18 @@ _QUICKER, _SECONDS = 1.25, 0.005
 
 def search_verdict(comparison: Comparison) -> tuple[str, str]:
     best, second, *_ = standings = comparison.leaderboard
-    name, first = comparison.describe(comparison.primary).phrase, quoted(best.model, 200)
+    name, first = comparison.describe(comparison.primary).phrase, comparison.quoted(best.model)
     tied, total = sum(entry.tied_with_best for entry in standings[1:]), len(standings)
     if math.isnan(second.value):
         return f"{first} is the only one of {total:,} candidates with a score:", f"{name} {with_interval(best)}."
     if not tied:
-        values = " against ".join(both_values(best, second))
+        values = " against ".join(both_values(best, second, clear=True))
         return f"{first} is the best of {total:,} candidates:", f"{name} {values}, a gap that chance does not explain."
     splits = len(comparison.models[best.model].curves["splits"][comparison.primary])
     others = (
         f"{f'{tied:,}' if tied < total - 1 else 'any' if tied > 2 else 'either'} of the {total - 1:,} other candidates"
     )
-    rivals = quoted(second.model, 200) if total == 2 else others
+    rivals = comparison.quoted(second.model) if total == 2 else others
     lead = "shares the highest score, and" if second.value == best.value else "scores highest, but"
     return (
         f"{first} {lead} cannot be told from {rivals}:",
@@ -50,8 +50,9 @@ def quicker_candidate(comparison: Comparison) -> Iterator[Found]:
         gap = comparison.differences[name][comparison.primary]
         yield (
             NOTE,
-            f"Of those that tie with the best, {quoted(name, 200)} is the quickest to fit: {brief(quick, 2)} s against "
-            f"{brief(slow, 2)} s. Its {comparison.describe(comparison.primary).phrase} minus the best's is "
+            f"Of those that tie with the best, {comparison.quoted(name)} is the quickest to fit: "
+            f"{brief(quick, 2)} s against {brief(slow, 2)} s. "
+            f"Its {comparison.describe(comparison.primary).phrase} minus the best's is "
             f"{with_interval(gap, signed=True)}"
             + (", which ties only because so many were compared." if gap.high < 0 else "."),
             {"model": name, "seconds": quick, "best_seconds": slow, "difference": gap.value},
@@ -77,7 +78,7 @@ def optimistic_best(comparison: Comparison) -> Iterator[Found]:
         NOTE,
         f"The best score is optimistic, since it is the highest of {len(scores):,}."
         f"{lower * (fair < best.value and shown != beside(best.value, best))} "
-        "For a fair figure, pass the search to `cross_validate`, which nests it.",
+        "For a fair figure, pass the search to `cp.cross_validate`, which nests it.",
         {"best": best.value, "chosen_without": fair},
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from calipers.advice.context import NOTE, WARNING, FindingContext, Found, finding
 from calipers.advice.numbers import both_values
-from calipers.errors import counted, quoted
+from calipers.errors import counted
 from calipers.results.comparison import ComparisonData
 from calipers.results.report import ReportData
 from calipers.results.segments import Segment
@@ -41,7 +41,8 @@ def weak_segment_of_challenger(comparison: ComparisonData[ReportData]) -> Iterat
     for segment in comparison.segments:
         yield (
             WARNING,
-            f"Where {segment.rule} ({counted(segment.rows, 'row')}), {quoted(segment.model)} is worse than "
-            f"{quoted(comparison.reference)}: {segment.problem}. Look at those rows before switching.",
+            f"Where {segment.rule} ({counted(segment.rows, 'row')}), "
+            f"{comparison.quoted(str(segment.model))} is worse than "
+            f"{comparison.quoted(comparison.reference)}: {segment.problem}. Look at those rows before switching.",
             {"model": segment.model, **_evidence(segment)},
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from calipers.advice.context import NOTE, WARNING, FindingContext, Found, finding, imbalanced
 from calipers.advice.numbers import with_baseline
-from calipers.errors import counted, listed, quoted
+from calipers.errors import counted, listed
 from calipers.results.digits import percent, percent_places, with_interval
 
 
@@ -73,7 +73,7 @@ def never_predicted(context: FindingContext) -> Iterator[Found]:
         idle = {"idle_threshold": True} if context.idle_threshold else {}
         yield (
             WARNING if (context.task.two_classes or missed.max() >= 5) and not only_the_cut else NOTE,
-            f"The model never predicts {listed(labels, 5)}, so it misses every example of "
+            f"The model never predicts {listed(labels, 5, context.report.quoted)}, so it misses every example of "
             f"{'that class' if len(labels) == 1 else 'those classes'}. {remedy}{context.confidence_hint}",
             {
                 "classes": labels[:100],
@@ -125,7 +125,8 @@ def accuracy_misleading(context: FindingContext) -> Iterator[Found]:
             moral = "Its interval reaches down to that."
         yield (
             NOTE if context.skill == "some" else WARNING,
-            f"Accuracy is {percent(found.value, places)}, but always predicting {quoted(commonest)} scores "
+            f"Accuracy is {percent(found.value, places)}, but always predicting "
+            f"{context.report.quoted(commonest)} scores "
             f"{percent(found.baseline, places)}. {moral}",
             {"accuracy": found.value, "low": found.low, "baseline": found.baseline},
         )

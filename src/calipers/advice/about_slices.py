@@ -8,6 +8,7 @@ from calipers.advice.context import NOTE, WARNING, FindingContext, Found, findin
 from calipers.errors import counted, quoted
 from calipers.results.digits import apart, brief
 from calipers.results.estimates import Severity
+from calipers.results.names import quoted_among
 from calipers.summaries.slicing.slices import slice_name
 
 if TYPE_CHECKING:
@@ -46,9 +47,10 @@ def _first(
         others = [[other.column, slice_name(other.key)] for other in flagged[most:]] if place == most - 1 else []
         more = f" {also} {counted(len(others), 'more slice')} too." if others else ""
         (words, evidence), name = describe(context, each), slice_name(each.key)
+        shown = quoted_among(name, context.report.slices[each.column])
         yield (
             severity,
-            f"Where {quoted(each.column)} is {quoted(name)} ({counted(each.rows, noun)}), {words}{more}",
+            f"Where {quoted(each.column)} is {shown} ({counted(each.rows, noun)}), {words}{more}",
             {"column": each.column, "slice": name, **evidence, "others": others},
         )
 
@@ -56,14 +58,14 @@ def _first(
 def _fault(context: FindingContext, fault: "SliceFault") -> Described:
     report, measure, way = context.report, fault.probe.measure, "low" if fault.sign > 0 else "high"
     scores = "scores" if report.kind == "score" and measure.kind != "errors" else "probabilities"
-    of = "" if measure.output is None or report.positive is not None else f" of {quoted(measure.output)}"
+    of = "" if measure.output is None or report.positive is not None else f" of {report.quoted(measure.output)}"
     observed, expected = apart(100 * fault.observed, 100 * fault.expected)
     implied = "such scores usually mean" if scores == "scores" else "they imply"
     if measure.kind == "bias":
         observed, expected = apart(fault.observed, fault.expected)
         words = f"predictions{of} are too {way}: their mean is {expected} and the truth's is {observed}"
     elif measure.kind == "rate":
-        label = "positive" if measure.output is None else quoted(measure.output)
+        label = "positive" if measure.output is None else report.quoted(measure.output)
         words = f"the {scores}{of} are too {way}: {observed}% of the rows are {label}, where {implied} {expected}%"
     elif measure.kind == "errors":
         words = f"the probabilities are too sure: {observed}% of the labels are wrong, where they imply {expected}%"

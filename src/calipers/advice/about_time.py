@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from calipers.advice.context import NOTE, WARNING, FindingContext, Found, finding
 from calipers.advice.numbers import from_and_to
-from calipers.errors import quoted
 from calipers.inference.intervals import IntervalSettings
 from calipers.inference.misfit import MATERIAL
 from calipers.inputs.calendar import period_words
@@ -125,10 +124,10 @@ def _what_and_when(report: ReportData, found: "TimeChange", name: str | None) ->
 def _cause(context: FindingContext, found: "TimeChange") -> str:
     assert found.measure is not None
     kind, output, up = found.measure.kind, found.measure.output, found.change.size > 0
-    more, target = "more" if up else "less", "" if output is None else f" of {quoted(output)}"
+    more, target = "more" if up else "less", "" if output is None else f" of {context.report.quoted(output)}"
     if kind == "rate":
         label = context.report.positive if output is None else output
-        subject = "the labels" if label is None else f"the {context.task.noun} {quoted(label)}"
+        subject = "the labels" if label is None else f"the {context.task.noun} {context.report.quoted(label)}"
         what = f"At the same scores, {subject} became {more} common"
     elif kind == "loss":
         what = f"The same scores told the classes apart {'less well' if up else 'better'}"

@@ -87,6 +87,7 @@ class FindingContext:
     find_rows: FindRows | None = None  #: None if the rows are no longer held
     rereadable: bool = False  #: a stream or a summary is not, and refuses the options that need its rows
     scattered: bool = False  #: whether the rows are in Dask or Spark
+    own_fits: bool = False  #: whether `cross_validate` made the predictions, so that no others can be passed
     training_rows: int = 0  #: how many are behind the report's `train`
     failures: Mapping[str, str] = field(default_factory=dict)  #: of `cross_validate`: what was left out, and the error
 
@@ -203,7 +204,7 @@ class FindingContext:
     def confidence_hint(self) -> str:
         """A sentence to add where the scores could be those of the predicted label, not of the positive class."""
         cells = self.stats.bins[0] if self.stats.spec.one_score else None
-        stated = self.report.train or self.report.kind == "logits" or self.has_confidence
+        stated = self.own_fits or self.report.kind == "logits" or self.has_confidence
         if stated or cells is None or not 0.5 <= cells.low[0] < cells.high[-1] <= 1:
             return ""
         how = "`confidence=`" + ("" if self.stats.spec.uses_pred else ", with those labels as `pred=`")

@@ -1,7 +1,16 @@
 """Two numbers in one sentence, with enough digits to show that they differ."""
 
 from calipers.errors import counted
-from calipers.results.digits import Ranged, beside, decimals, fixed, interval_text, showing_gap, value_text
+from calipers.results.digits import (
+    Ranged,
+    beside,
+    decimals,
+    decimals_among,
+    fixed,
+    interval_text,
+    showing_gap,
+    value_text,
+)
 from calipers.results.report import ReportData
 
 
@@ -12,10 +21,10 @@ def sample_size(report: ReportData) -> str:
     return counted(report.rows, "labelled row" if report.proxy else "row") + clusters
 
 
-def both_values(first: Ranged, second: Ranged) -> tuple[str, str]:
-    """As a table shows each, unless that would hide the gap between them."""
-    places = showing_gap(first.value, second.value, min(decimals(first), decimals(second)))
-    return fixed(first.value, max(places, decimals(first))), fixed(second.value, max(places, decimals(second)))
+def both_values(first: Ranged, second: Ranged, clear: bool = False) -> tuple[str, str]:
+    """As a table shows them side by side."""
+    one, other = (fixed(each.value, decimals_among(each, (first, second), clear)) for each in (first, second))
+    return one, other
 
 
 def from_and_to(first: Ranged, second: Ranged) -> tuple[str, str]:

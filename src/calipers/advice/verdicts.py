@@ -7,7 +7,7 @@ from calipers.advice.about_values import values_verdict
 from calipers.advice.causes import PROPER_SCORES, SQUARED_ERRORS
 from calipers.advice.context import FindingContext
 from calipers.advice.numbers import sample_size, with_baseline
-from calipers.errors import counted, quoted
+from calipers.errors import counted
 from calipers.results.digits import percent, value_text, with_interval
 from calipers.results.estimates import Difference
 
@@ -88,7 +88,7 @@ def _useless(context: FindingContext, numbers: str) -> tuple[str, str]:
     if confusion is not None and (confusion.pred == confusion.pred[0]).all():
         return (
             f"The {context.subject} is useless:",
-            f"it predicts {quoted(confusion.labels[confusion.pred[0]])} for every row, so its "
+            f"it predicts {context.report.quoted(confusion.labels[confusion.pred[0]])} for every row, so its "
             f"{percent(report['accuracy'].value)} accuracy is only that class's share.",
         )
     return f"The {context.subject} is useless, since it predicts the same for every row:", f"{numbers}."

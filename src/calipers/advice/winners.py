@@ -9,7 +9,7 @@ from calipers.advice.causes import PROPER_SCORES, SQUARED_ERRORS
 from calipers.advice.context import FindingContext
 from calipers.advice.loss_parts import deciding_part
 from calipers.advice.numbers import both_values, sample_size
-from calipers.errors import counted, quoted
+from calipers.errors import counted
 from calipers.inputs.tasks import VALUES
 from calipers.results.comparison import ComparisonData
 from calipers.results.digits import percent
@@ -54,27 +54,27 @@ def comparison_verdict(
             for entry in (best, second)
             if (reason := comparison.models[entry.model][comparison.primary].reason)
         ]
-        why = f"for {quoted(own[0][0])}, {own[0][1]}" if own else gap.reason
+        why = f"for {comparison.quoted(own[0][0])}, {own[0][1]}" if own else gap.reason
         return f"The models cannot be compared by {name}:", f"{why}."
-    first, rows = quoted(best.model), sample_size(comparison.models[best.model])
+    first, rows = comparison.quoted(best.model), sample_size(comparison.models[best.model])
     folds = comparison.models[best.model].folds
-    ahead, behind = both_values(best, second)
+    ahead, behind = both_values(best, second, clear=not second.tied_with_best)
     values = f"{name} {ahead} against {behind}"
     if ahead == behind:
         values = f"{name} {ahead} for both"
     elif len(tied) > 1 or (tied and tied != [second.model]):
-        values += f" for {quoted(second.model)}"
+        values += f" for {comparison.quoted(second.model)}"
     if comparison.design == "unpaired":
         return reports_verdict(comparison, values, tied)
     if not tied:
-        claim = f"better than {quoted(second.model)}"
+        claim = f"better than {comparison.quoted(second.model)}"
         if len(standings) > 2:
             claim = f"the best of {len(standings)} models, ahead of {_named(comparison, second.model)}"
             if best.model == comparison.reference:
                 claim += ", so no challenger beats the reference"
             elif second.model != comparison.reference:
                 claim += _against_reference(comparison, [best.model])
-                values += f" for {quoted(second.model)}" * (ahead != behind)
+                values += f" for {comparison.quoted(second.model)}" * (ahead != behind)
         between = "between these fitted models that chance does not explain"
         if folds:
             between = "between the algorithms that the luck of the rows and of training does not explain"
@@ -101,9 +101,12 @@ def comparison_verdict(
         outlook = "; a gap of that size would take over a thousand times the rows to settle"
     how = "algorithms" if folds else "fitted"
     if len(standings) == 2:
-        return f"As {how}, {first} cannot be told from {quoted(second.model)} on {rows}", f"({values}){outlook}."
-    leaders, others = [best.model, *tied], quoted(tied[0]) if len(tied) == 1 else "the others that tie"
-    who = f"All {len(leaders):,} models" if len(leaders) == len(standings) else _series(leaders)
+        return (
+            f"As {how}, {first} cannot be told from {comparison.quoted(second.model)} on {rows}",
+            f"({values}){outlook}.",
+        )
+    leaders, others = [best.model, *tied], comparison.quoted(tied[0]) if len(tied) == 1 else "the others that tie"
+    who = f"All {len(leaders):,} models" if len(leaders) == len(standings) else _series(comparison, leaders)
     return (
         f"{who} tie for best{_against_reference(comparison, leaders)}:",
         f"as {how}, {first} cannot be told from {others} on {rows} ({values}){outlook}.",
@@ -111,11 +114,11 @@ def comparison_verdict(
 
 
 def _named(comparison: Comparison, model: str) -> str:
-    return "the reference " * (model == comparison.reference) + quoted(model)
+    return "the reference " * (model == comparison.reference) + comparison.quoted(model)
 
 
-def _series(models: Sequence[str]) -> str:
-    names = [quoted(model) for model in models]
+def _series(comparison: Comparison, models: Sequence[str]) -> str:
+    names = [comparison.quoted(model) for model in models]
     *others, last = names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1:,} more"]
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -126,16 +129,12 @@ def _against_reference(comparison: Comparison, leaders: Sequence[str]) -> str:
     if math.isnan(comparison.models[comparison.reference][name].value):
         return f", and the {comparison.describe(name).phrase} of {reference} is undefined"
     challengers = [model for model in leaders if model != comparison.reference]
-    winners = [
-        model
-        for model in challengers
-        if {**comparison.differences[model], **comparison.cross_fitted.get(model, {})}[name].verdict == "better"
-    ]
+    winners = [model for model in challengers if comparison.gap(model).verdict == "better"]
     if not winners:
         return f", {'and none clearly beats' if len(leaders) > 1 else 'but does not clearly beat'} {reference}"
     if len(winners) == len(leaders):
         return f", and {'each ' * (len(leaders) > 1)}beats {reference}"
-    beats = f"{_series(winners)} beat{'s' * (len(winners) == 1)} {reference}"
+    beats = f"{_series(comparison, winners)} beat{'s' * (len(winners) == 1)} {reference}"
     # The test against the best allows for its having been picked, so it is stricter than that against the reference.
     if comparison.reference in leaders:
         return f", although {beats} in the test against it alone"
@@ -154,7 +153,7 @@ def _cause(comparison: Comparison, contexts: Mapping[str, FindingContext]) -> st
             or _calibration(context, best, entry.tied_with_best)
             or _offset(context, best)
         ):
-            return f"; but {quoted(entry.model)} is behind {cause}"
+            return f"; but {comparison.quoted(entry.model)} is behind {cause}"
     return ""
 
 

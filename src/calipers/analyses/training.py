@@ -78,4 +78,4 @@ class Training(Analysis):
         return found
 
     def for_findings(self, evaluation: Evaluation, model: str) -> Mapping[str, Any]:
-        return {"failures": self.failures.get(model, {}), "training_rows": self.scored_rows}
+        return {"failures": self.failures.get(model, {}), "training_rows": self.scored_rows, "own_fits": True}

@@ -114,6 +114,8 @@ def run_calibration(engine: Engine, options: Options, method: str) -> Recalibrat
         report.notes, report.files = list(notes), list(getattr(engine, "files", ()))
         report.findings = [replace(found, message=found.message.removesuffix(RECALIBRATE)) for found in report.findings]
         report.left_out = dict(summarised.left_out)
+        if report.primary == "log_loss":
+            report.primary_reason = "it is what the map was fitted to lower"
     return Recalibration(
         fitted(blank, at_prevalence(rows, options.prevalence)), comparison, int(np.count_nonzero(np.bincount(folds)))
     )

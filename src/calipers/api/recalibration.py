@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from calipers.render.sections.recalibration import recalibration_document
 from calipers.results.maps import ScoreMap
 from calipers.results.plain import Stored
 from calipers.results.report import FORMAT
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(eq=False, repr=False)
@@ -101,6 +104,19 @@ class Recalibration(Shown, Stored):
                 return chance
             mapped[:, positions] = np.column_stack([1 - chance, chance])
         return mapped[:, np.argsort(order)]
+
+    def to_table(self) -> "pa.Table":
+        """The table of its `comparison`.
+
+        Returns:
+            An Arrow table with a row for each metric: "after" minus "before", and both values.
+
+        Examples:
+            >>> import calipers as cp
+            >>> cp.calibrate([1, 0, 1, 0] * 9, proba=[0.9, 0.8, 0.3, 0.1] * 9).to_table()["reference"][0].as_py()
+            'before'
+        """
+        return self.comparison.to_table()
 
     def _document(self, detail: Detail) -> Document:
         verdict = recalibration_verdict(self.comparison, self.map.method)

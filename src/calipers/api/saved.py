@@ -13,7 +13,7 @@ from calipers.atomic import PathLike
 from calipers.errors import InputError, quoted
 from calipers.results.order import restore_order
 from calipers.results.report import FORMAT
-from calipers.results.soundness import require_sound, require_unchanged
+from calipers.results.soundness import require_sound, require_unchanged, shortest_number
 
 #: Keys of every report, which no table of predictions has together.
 _OWN_KEYS = ('"primary_reason"', '"theory_threshold"')
@@ -29,7 +29,7 @@ def is_saved_report(path: PathLike) -> bool:
         text = start.decode(encoding, "ignore").lstrip()
         if not text.startswith("{"):
             return False
-        if re.match(r'\{\s*"format"\s*:\s*\d+\s*,\s*"(task|map)"', text):
+        if re.match(r'\{\s*"format"\s*:\s*[\d.]+\s*,\s*"(task|map)"', text):
             return True
         mark = len("".encode(encoding))
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
@@ -57,7 +57,9 @@ def load(path: PathLike) -> Report | Comparison | Recalibration:
     """
     name = quoted(str(path), 200)
     try:
-        plain = json.loads(Path(path).expanduser().read_bytes())
+        plain = json.loads(text := Path(path).expanduser().read_bytes())
+        if isinstance(plain, dict) and isinstance(plain.get("format"), float):  # a formatter wrote 1 as 1.0
+            plain = json.loads(text, parse_float=shortest_number)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

@@ -13,7 +13,7 @@ from calipers.render.markdown import to_markdown
 from calipers.render.sections import document_of
 from calipers.render.tables import table_of, worst_table
 from calipers.render.terminal import to_terminal
-from calipers.render.wording import Wording
+from calipers.render.wording import Wording, as_argument_of
 from calipers.results.plain import Columns, Stored
 from calipers.results.soundness import checksums
 
@@ -100,7 +100,7 @@ class Shown:
             >>> "kappa" in report.to_text(), "kappa" in report.to_text(all=True)
             (False, True)
         """
-        return to_terminal(self.document(all), width)
+        return to_terminal(self.document(all), width, wording=as_argument_of("to_text"))
 
     def to_markdown(self, all: bool = False) -> str:
         """The text report for a pull request. Labels are code spans, so that none notifies anyone or links anywhere.
@@ -116,7 +116,7 @@ class Shown:
             >>> "### Key metrics" in cp.evaluate([1, 1, 0, 0], [1, 0, 0, 0]).to_markdown()
             True
         """
-        return to_markdown(self.document(all))
+        return to_markdown(self.document(all), as_argument_of("to_markdown"))
 
     def flat(self, prefix: str = "", intervals: bool = False, all: bool = False) -> dict[str, float]:
         """The metrics as a dict of finite floats, for MLflow, Weights & Biases or a Trainer's `compute_metrics`.
@@ -246,7 +246,7 @@ class Shown:
             >>> import calipers as cp
             >>> cp.evaluate([1, 1, 0, 0], [1, 0, 0, 0]).save("report.html")
         """
-        write(self, path, self.document())
+        write(self, path, self.document(), as_argument_of("to_markdown" if ending_of(path) == ".md" else "to_text"))
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -116,8 +116,13 @@ def named_columns(arguments: Arguments) -> dict[str, Any]:
     return {
         role: raw
         for role, raw in stated({**arguments, **costs}, NAMED_COLUMNS).items()
-        if not (users := NAMED_COLUMNS[role].read_for) or any(arguments.get(name) is not None for name in users)
+        if not (users := NAMED_COLUMNS[role].read_for) or any(_is_given(arguments.get(name)) for name in users)
     }
+
+
+def _is_given(raw: Any) -> bool:
+    """`worst=0` asks for nothing."""
+    return raw is not None and not (isinstance(raw, int) and raw == 0)
 
 
 def column_names_of(arguments: Arguments) -> dict[str, Names]:

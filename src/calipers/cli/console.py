@@ -10,24 +10,24 @@ from calipers.errors import InputError, printable
 from calipers.render.document import Document
 from calipers.render.markdown import to_markdown
 from calipers.render.terminal import to_terminal
-from calipers.render.wording import as_flags
+from calipers.render.wording import Wording, as_flags
 
 _WIDEST = 100
 
 
-def terminal_text(document: Document) -> str:
+def terminal_text(document: Document, wording: Wording = as_flags) -> str:
     terminal = sys.stdout.isatty()
     colour = not os.environ.get("NO_COLOR") and bool(
         os.environ.get("FORCE_COLOR") or (terminal and os.environ.get("TERM") != "dumb")
     )
     width = min(max(shutil.get_terminal_size().columns, 40), _WIDEST) if terminal else 80
-    wording = as_flags if _is_utf8() else lambda text: as_flags(text).replace("≥", ">=")
-    return to_terminal(document, width, colour, wording) + "\n"
+    spelt = wording if _is_utf8() else lambda text: wording(text).replace("≥", ">=")
+    return to_terminal(document, width, colour, spelt) + "\n"
 
 
-def markdown_text(document: Document) -> str:
+def markdown_text(document: Document, wording: Wording) -> str:
     """GitHub reads UTF-8. Through a console in another encoding, only ASCII arrives as it was meant."""
-    return to_markdown(document, as_flags, ascii_only=not _is_utf8())
+    return to_markdown(document, wording, ascii_only=not _is_utf8())
 
 
 def _is_utf8() -> bool:

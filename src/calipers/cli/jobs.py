@@ -33,9 +33,9 @@ from calipers.inputs.options import OPTIONS, Options
 from calipers.inputs.proxies import NEEDS_TWO_READINGS
 from calipers.inputs.roles import without_fold_hint
 from calipers.render.cells import series
-from calipers.render.document import Section, Text
+from calipers.render.document import Document, Section, Text
 from calipers.render.progress import progress_bar
-from calipers.render.wording import as_flags, split_options
+from calipers.render.wording import as_flags, saying_when, split_options
 
 if TYPE_CHECKING:
     from calipers.api.recalibration import Recalibration
@@ -45,6 +45,9 @@ Flags = Mapping[str, Any]
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _SUMMARY_ENDING = ".calipers"
 _COLUMN_FLAGS = ("truth", *PREDICTIONS, *NAMED_COLUMNS, *READING_OPTIONS)
+_OF_A_SUMMARY = saying_when(
+    [*_COLUMN_FLAGS, *(name for name, option in OPTIONS.items() if not option.late)], "when you summarize the rows"
+)
 #: Each example's reference model, its challenger, the kind of prediction, and its other flags.
 _DEMOS: dict[str, tuple[str, str, str, Flags]] = {
     "cancer": ("naive_bayes", "logistic", "proba", {"positive": "malignant"}),
@@ -78,6 +81,9 @@ def _evaluated(flags: Flags) -> Report:
 def compare(flags: Flags) -> int:
     _check_early(flags)
     if any(saved := [is_saved_report(path) for path in flags.get("files", ())]):
+        if saved == [True] and isinstance(stored := load(flags["files"][0]), Comparison):
+            _refuse(flags, (*_COLUMN_FLAGS, *_settings(flags)), "comparison")
+            return _deliver(stored, flags, saved="report")
         if all(saved):
             _refuse(flags, (*_COLUMN_FLAGS, *_settings(flags).keys() - {"primary"}), "report")
         from calipers.cli.stored import compare_with_saved
@@ -274,13 +280,10 @@ def _refuse_overwriting(flags: Flags, inputs: Sequence[str]) -> None:
             )
 
 
-def _fixed_by_saving(result: Report | Comparison, saved: str) -> list[str]:
-    """The options that its advice names, and that only the predictions can take."""
-    reports = [result] if isinstance(result, Report) else list(result.models.values())
-    said = [text for own in reports for text in (*own.notes, *(found.message for found in own.findings))]
-    named = (option.partition("=")[0] for text in said for _, option in split_options(text) if "=" in option)
-    free = [name for name, option in OPTIONS.items() if option.late and saved == "summary"]
-    return [f"`{name}=`" for name in dict.fromkeys(named) if name not in free]
+def _options_advised(document: Document) -> list[str]:
+    """Those that it names and that a saved report cannot take."""
+    named = (option.partition("=")[0] for text in document.prose for _, option in split_options(text) if "=" in option)
+    return [f"`{name}=`" for name in dict.fromkeys(named) if name != "all"]
 
 
 def _deliver(shown: "Report | Comparison | Recalibration", flags: Flags, saved: str = "") -> int:
@@ -300,8 +303,9 @@ def _deliver(shown: "Report | Comparison | Recalibration", flags: Flags, saved: 
         document = shown.document(flags["all"])
     if "methods" in flags:
         document = replace(document, sections=[*document.sections, Section("paper", "", [Text(shown.methods())])])
+    wording = _OF_A_SUMMARY if saved == "summary" else as_flags
     for path in flags.get("output", ()):
-        write(shown, path, document, as_flags)
+        write(shown, path, document, wording)
         say(f"Wrote {path}")
     if "plots" in flags:
         from calipers.render.plots import save_plots
@@ -310,10 +314,11 @@ def _deliver(shown: "Report | Comparison | Recalibration", flags: Flags, saved: 
         say(f"Wrote {counted(len(written), 'figure')} to {flags['plots']}")
     writers = {
         "json": lambda: shown.to_json() + "\n",
-        "markdown": lambda: markdown_text(document),
-        "text": lambda: terminal_text(document),
+        "markdown": lambda: markdown_text(document, wording),
+        "text": lambda: terminal_text(document, wording),
     }
     show(writers[flags["format"]]())
-    if saved and flags["format"] != "json" and (fixed := _fixed_by_saving(result, saved)):
-        say(as_flags(f"Give {series(fixed)} when reading the predictions: a saved {saved} keeps its own."))
+    # A saved report reads as it did when it was made, so that it can be posted later.
+    if saved == "report" and flags["format"] != "json" and (fixed := _options_advised(document)):
+        say(as_flags(f"To give {series(fixed)}, evaluate the predictions again: a saved report cannot change."))
     return _STATUS[gates.worst(result.checks).outcome] if result.checks else 0

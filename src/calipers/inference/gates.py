@@ -75,7 +75,7 @@ def require(report: ReportData, rule: str, model: str | None = None) -> Check:
     name = metric.name if label is None else f"{metric.name}[{label}]"
     outcome = _outcome(estimate, sign, bar)
     subject = f"cross-fitted {name}" if fair else name
-    return _check(f"{name}{sign}{brief(bar, 12)}", outcome, subject, estimate, False, model)
+    return _check(f"{name}{sign}{brief(bar, 12)}", outcome, subject, estimate, bar, model)
 
 
 def _slices_meant(place: str, slices: Mapping[str, ByLabel[Any]], rule: str) -> tuple[str, list[Label]]:
@@ -114,7 +114,7 @@ def _of_slice(
     rule = f"{subject}{sign}{brief(bar, 12)}"
     if (fair := report.cross_fitted.get(name)) is not None:
         estimate, subject = _widened(estimate, report[name], fair), f"{subject}, widened for the tuned threshold,"
-    return _check(rule, _outcome(estimate, sign, bar), subject, estimate, False, model)
+    return _check(rule, _outcome(estimate, sign, bar), subject, estimate, bar, model)
 
 
 def _widened(own: Any, tuned: Estimate | Difference, fair: Estimate | Difference) -> Any:
@@ -178,8 +178,8 @@ def _of_gap(
             _change_in_distance(metric, gap, *own),
             f"{subject}'s distance from {metric.best:g}",
         )
-    outcome = _outcome(gap, ">=", -margin) if metric.direction > 0 else _outcome(gap, "<=", margin)
-    return _check(rule, outcome, subject, gap, True, model)
+    sign, bar = (">=", -margin) if metric.direction > 0 else ("<=", margin)
+    return _check(rule, _outcome(gap, sign, bar), subject, gap, bar, model)
 
 
 def _change_in_distance(metric: Description, gap: Difference, old: Estimate, new: Estimate) -> Difference:
@@ -212,19 +212,20 @@ def _outcome(estimate: Estimate | Difference, sign: str, bar: float) -> Outcome:
 
 
 def _check(
-    rule: str, outcome: Outcome, subject: str, found: Estimate | Difference, signed: bool, model: str | None
+    rule: str, outcome: Outcome, subject: str, found: Estimate | Difference, bar: float, model: str | None
 ) -> Check:
+    shown = with_interval(found, isinstance(found, Difference), bar)
     if math.isnan(found.value):
         message = f"{subject} is undefined: {found.reason}."
     elif math.isnan(found.low):
-        message = f"{subject} is {with_interval(found, signed)}, and {found.reason}."
+        message = f"{subject} is {shown}, and {found.reason}."
     else:
         where = {
             "pass": "the whole interval meets the bar",
             "fail": "the whole interval misses the bar",
             "inconclusive": "the bar is inside the interval, so more rows are needed",
         }
-        message = f"{subject} is {with_interval(found, signed)}: {where[outcome]}."
+        message = f"{subject} is {shown}: {where[outcome]}."
     return Check(rule, outcome, message, found.value, found.low, found.high, model)
 
 

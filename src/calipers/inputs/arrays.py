@@ -134,6 +134,11 @@ def read_any(values: Any, title: str) -> Values:
         return _from_numpy(np.asarray(values), title)
     if isinstance(values, str):
         raise InputError(f"{title} is the text {quoted(values)}. If that names a column, pass its table as `data=`.")
+    if hasattr(values, "predict"):
+        raise InputError(
+            f"{title} is a model, a {type(values).__name__}, and Calipers takes predictions. Pass the true labels and "
+            "`proba=model.predict_proba(X)`, or give the model to `cp.cross_validate`."
+        )
     if isinstance(values, bytes | set | frozenset) or not hasattr(values, "__iter__"):
         raise InputError(f"{title} must have a value for each row, such as a list, but is a {type(values).__name__}.")
     return _from_sequence(values if isinstance(values, list | tuple) else list(values), title)

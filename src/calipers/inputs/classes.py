@@ -266,7 +266,8 @@ def _positive(
         return pair[1], None
     if lone:
         raise (Undecided if len(classes) < 2 else InputError)(
-            f"Cannot tell which class {lone[0].title} scores. The labels are {listed(classes)}: "
-            f"name one with `positive=`, such as `positive={quoted(classes[0])}`."
+            f"Cannot tell which class is the positive one for {lone[0].title}. The labels are {listed(classes)}: "
+            f"name the one that it scores with `positive=`. If it is the last column of scikit-learn's predict_proba, "
+            f"that is `positive={quoted(classes[-1])}`."
         )
     return None, None

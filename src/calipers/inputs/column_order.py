@@ -188,8 +188,9 @@ def confirm_direction(rows: Array, spec: Spec, scores: ColumnProfile, clustered:
     other, own = spec.classes
     if spec.assumed == "index" and area <= 0.5 + margin:
         raise InputError(
-            f"Cannot tell which class {scores.title} scores: its name may be the class {quoted(own)}, or only the "
-            f"number that a table's first column gets.\nPass `positive={quoted(other)}` or `positive={quoted(own)}`."
+            f"Cannot tell which class is the positive one for {scores.title}: its name may be the class {quoted(own)}, "
+            "or only the number that a table's first column gets."
+            f"\nPass `positive={quoted(other)}` or `positive={quoted(own)}`."
         )
     if area >= 0.5 - margin:
         return

@@ -42,7 +42,7 @@ _INSTEAD = {
     "average multi_class": "Each average is a metric of its own, such as f1_macro, f1_micro or f1_weighted.",
     "multioutput num_outputs": "The metrics are means over the targets, and report.targets has each one's.",
     "multidim_average": "Tokens and pixels are pooled, and the first axis is the `cluster=`.",
-    "zero_division": "An undefined metric is NaN, with its reason, and flat() leaves it out.",
+    "zero_division force_finite": "An undefined metric is NaN, with its reason, and flat() leaves it out.",
     "normalize": "A report has the rates as metrics, and the counts in report.confusion.",
     "squared": "A report has both mse and rmse.",
     "top_k k": "Top-k accuracy is a metric of its own, given scores for each class.",
@@ -55,6 +55,9 @@ _INSTEAD = {
     "needs_proba needs_threshold response_method": "Each metric knows which kind of prediction it needs.",
     "n_bins": "The bins of calibration are chosen from the rows.",
     "output_dict": "A result has flat(), to_dict() and to_pandas().",
+    "all": "To show everything, print the result's to_text(all=True).",
+    "digits": "The digits follow each interval's width. report[name].value has them all.",
+    "eps": "Log loss clips probabilities at float64's epsilon.",
     "validate_args": "The input is always checked.",
 }
 

@@ -54,7 +54,7 @@ def named_arrays(named: Mapping[str, Any]) -> dict[ColumnKey, InputColumn]:
     for role, raw in named.items():
         if unnamed := NAMED_COLUMNS[role].several:
             for name, values in arrays_by_name(raw, unnamed).items():
-                title = f"{role} {quoted(name)}"
+                title = role if isinstance(raw, str) else f"{role} {quoted(name)}"
                 columns[role, name] = InputColumn(
                     crossed(values, title) if role == "by" and is_crossing(values) else values, title
                 )

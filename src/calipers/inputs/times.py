@@ -198,6 +198,8 @@ class TimeProfile:
             )
         in_utc = east - west > HOUR  # more than summer time explains
         notes = [f"Dates were read with the {('month', 'day', 'year')[order]} first."] * self.order_matters
+        if date_order is not None and not self.order_matters:  # a day's file may hold only 01/01, so this is no error
+            notes.append("The date order had no effect, since these dates can be read in only one way.")
         if timezone is not None or in_utc or west == east == 0:
             notes.append(f"Times are in {timezone or 'UTC'}{', since the rows are in several zones' * in_utc}.")
         elif west != NONE:

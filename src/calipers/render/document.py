@@ -39,6 +39,7 @@ class Verbatim:
     """A user's label or name. It is never reworded, capitalised or read as markup, and may be shortened to fit."""
 
     label: object
+    whole: bool = False  #: whether a cut would change its meaning, as a rule's. It then takes several lines.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,7 @@ class Cell:
     number: Ranged | None = None  #: shown with its interval, in place of words
     signed: bool = False
     among: Sequence[Ranged] = ()  #: numbers that its digits must tell it from
+    clear: bool = False  #: whether a test tells them apart, however near they are
     key: float | None = None  #: what it sorts by, if not its number or its words
     remarks: Sequence[str] = ()  #: on the row that this cell names, without capital or full stop
     # The rest is only for the page.
@@ -96,7 +98,7 @@ class Cell:
     def text(self) -> Words:
         if self.number is None:
             return self.words
-        return fixed(self.number.value, decimals_among(self.number, self.among), self.signed)
+        return fixed(self.number.value, decimals_among(self.number, self.among, self.clear), self.signed)
 
     @property
     def interval(self) -> str:
@@ -244,6 +246,13 @@ class Document:
     @property
     def elements(self) -> list[Element]:
         return [element for section in self.sections for element in (*section.lead, *section.elements)]
+
+    @property
+    def prose(self) -> list[str]:
+        """Our own sentences, outside the tables."""
+        said = [each.words for each in self.elements if isinstance(each, Text | Item)]
+        said += [line for each in self.elements if isinstance(each, Notes) for line in each.lines]
+        return [span for span in spans(tuple(said)) if isinstance(span, str)]
 
     @property
     def tables(self) -> list[EntryTable[Any]]:

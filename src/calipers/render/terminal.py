@@ -32,9 +32,8 @@ def to_terminal(document: Document, width: int = 80, colour: bool = False, wordi
 
     def wrap(words: Words, style: str = "", first: str = "", later: str = "") -> list[str]:
         text = _plain(words, wording)
-        room = width - min(_width(text) - len(text), width // 2)  # wide characters take two columns each
         lines = textwrap.wrap(
-            text, min(room, width), initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+            text, _room(text, width), initial_indent=first, subsequent_indent=later, break_on_hyphens=False
         )
         return [paint(line, style) for line in lines]
 
@@ -92,6 +91,8 @@ def _fitted_rows(grid: Grid, width: int) -> Iterator[list[str]]:
             if not any(isinstance(span, Verbatim) for span in spans(cell)):
                 least[index] = max(least[index], _width(texts[index]))
     least[0] = max(least[0], min(natural[0], 2 * _SHORTEST_NAME))
+    whole = {_plain(row[0]) for row in grid.rows if isinstance(row[0], Verbatim) and row[0].whole}
+    titled = [_plain(span) for span in spans(grid.title) if isinstance(span, Verbatim)]
     pages = [[0]]
     for index in range(1, len(columns)):
         if len(pages[-1]) > 1 and sum(least[shown] + _GAP for shown in (*pages[-1], index)) > width:
@@ -103,8 +104,10 @@ def _fitted_rows(grid: Grid, width: int) -> Iterator[list[str]]:
             widths[max(spare, key=widths.__getitem__)] -= 1
         titles = _titles(rows[0], widths)
         named = {i: [titles[i], *columns[i][1:]] for i in page}
-        shown = zip(*(_fitted(named[i], widths[i], grid.right[i]) for i in page), strict=True)
-        lines = map((" " * _GAP).join, shown)
+        above = [_wrapped(text, widths[0]) if text in whole else [text] for text in named[0]]
+        named[0] = [parts.pop() for parts in above]
+        shown = zip(*(_fitted(named[i], widths[i], grid.right[i], titled) for i in page), strict=True)
+        lines = ("\n  ".join([*first, (" " * _GAP).join(row)]) for first, row in zip(above, shown, strict=True))
         marks = ("* " if strong else "  " for strong in (False, *grid.strong))
         yield [(mark + line).rstrip() for mark, line in zip(marks, lines, strict=True)]
 
@@ -118,7 +121,17 @@ def _titles(header: Sequence[str], widths: Mapping[int, int]) -> list[str]:
     return [short[index] if index in cut else title for index, title in enumerate(header)]
 
 
-def _fitted(column: Sequence[str], width: int, right: bool) -> Iterator[str]:
-    for text in shortened_apart(column, width, _width):
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, _room(text, width), subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _room(text: str, width: int) -> int:
+    """The characters that fit on a line, where wide ones take two columns each."""
+    return min(width - min(_width(text) - len(text), width // 2), width)
+
+
+def _fitted(column: Sequence[str], width: int, right: bool, titled: Sequence[str]) -> Iterator[str]:
+    """`titled` are the names in the table's title, such as the reference's, from which these must differ too."""
+    for text in shortened_apart([*column, *titled], width, _width)[: len(column)]:
         padding = " " * (width - _width(text))
         yield padding + text if right else text + padding

@@ -2,15 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from calipers.errors import printable
 from calipers.inputs.files.options import READING_OPTIONS
 from calipers.inputs.named import NAMED_COLUMNS, PREDICTIONS
 from calipers.inputs.options import OPTIONS
 
-_NAMES = ("truth", *PREDICTIONS, *NAMED_COLUMNS, *OPTIONS, *READING_OPTIONS, "margin", "all")
+_NAMES = ("truth", *PREDICTIONS, *NAMED_COLUMNS, *OPTIONS, *READING_OPTIONS, "margin", "all", "apply")
 _OPTION = re.compile(rf"`({'|'.join(_NAMES)})(=[^`]*)?`")
+#: An option, or a call such as `cp.calibrate`.
+_CODE = re.compile(rf"{_OPTION.pattern}|`cp\.\w+`|`to_\w+\(all=True\)`")
 
 #: Rewrites the options in a message for its reader.
 Wording = Callable[[str], str]
@@ -35,13 +37,25 @@ def as_flags(text: str) -> str:
         own = OPTIONS[name].flag if name in OPTIONS else ""
         return f"--{own or name.replace('_', '-')} {bare}".rstrip()
 
-    return _OPTION.sub(flag, text).replace("calipers calibrate, or cp.calibrate,", "calipers calibrate")
+    text = _OPTION.sub(flag, text).replace("`cp.calibrate`", "calipers calibrate")
+    return _CODE.sub(lambda call: call[0][1:-1], text)
+
+
+def as_argument_of(method: str) -> Wording:
+    """For Python, where `all` belongs to the method that shows a result, and `evaluate` would refuse it."""
+    return lambda text: text.replace("`all=True`", f"`{method}(all=True)`")
+
+
+def saying_when(options: Collection[str], when: str) -> Wording:
+    """As flags, and each sentence that names one of these options ends by saying `when` to give it."""
+    sentence = re.compile(rf"`(?:{'|'.join(options)})=[^`]*`(?:`[^`]*`|[^`])*?(?=\.(?:\s|$))")
+    return lambda text: as_flags(sentence.sub(lambda found: f"{found[0]} {when}", text))
 
 
 def split_options(text: str) -> Iterator[tuple[str, str]]:
-    """Each stretch of a message, and the option that follows it without its backticks; the last has none."""
+    """Each stretch of a message, and the option or call that follows it without its backticks; the last has none."""
     text, done = printable(text), 0
-    for option in _OPTION.finditer(text):
+    for option in _CODE.finditer(text):
         yield text[done : option.start()], option[0][1:-1]
         done = option.end()
     yield text[done:], ""

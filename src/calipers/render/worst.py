@@ -29,10 +29,10 @@ def weak_slices(report: ReportData, column: str) -> set[Label]:
     return {label for (own, label), found in flagged if own == column and found.severity == "warning"}
 
 
-def flagged_slices(result: ReportData | ComparisonData[ReportData]) -> dict[tuple[str, Label], Finding]:
+def flagged_slices(report: ReportData) -> dict[tuple[str, Label], Finding]:
     """Each column and slice that a finding names or counts, the surest first."""
     flagged: dict[tuple[str, Label], Finding] = {}
-    for found in result.findings:
+    for found in report.findings:
         if found.code == "weak-slice":
             evidence = found.evidence
             for column, label in [(evidence["column"], evidence["slice"]), *evidence.get("others", ())]:

@@ -8,6 +8,7 @@ from calipers.formulas import Description
 from calipers.inputs.tasks import TaskName
 from calipers.results.estimates import ByLabel, ByMetric, ByModel, Check, Difference, Finding, Record
 from calipers.results.fields import dict_of, for_each, for_each_by_column, key_of, list_of, once, read_fields, stored
+from calipers.results.names import quoted_among
 from calipers.results.order import with_order
 from calipers.results.plain import Stored, to_plain
 from calipers.results.report import FORMAT, ReportData
@@ -94,6 +95,14 @@ class ComparisonData(Stored, Generic[Model]):
         return min(tied, key=lambda model: self.models[model].fit_seconds or 0.0, default=None)
 
     _model_type: ClassVar[type[ReportData]] = ReportData
+
+    def gap(self, model: str) -> Difference:
+        """A challenger minus the reference on the primary metric, cross-fitted where thresholds were tuned."""
+        return {**self.differences[model], **self.cross_fitted.get(model, {})}[self.primary]
+
+    def quoted(self, model: str) -> str:
+        """A model's name for a sentence. Those of a search list its parameters, so they get more room."""
+        return quoted_among(model, self.models, 200 if self.design == "search" else 60)
 
     def describe(self, name: str) -> Description:
         """A metric's title, meaning, range and direction, as a report's `describe` gives them.

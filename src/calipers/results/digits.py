@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Protocol
 
+_ROUNDING = 1e-6
+
 
 class Ranged(Protocol):
     @property
@@ -27,18 +29,23 @@ def decimals(estimate: Ranged) -> int:
     return min(max(places), _places(estimate.value or width, 12))
 
 
-def showing_gap(first: float, second: float, places: int) -> int:
-    """The places that reach the gap's first digit. A gap in the seventh digit or beyond is rounding."""
+def showing_gap(first: float, second: float, places: int, clear: bool = False) -> int:
+    """The places that reach the gap's first digit. One past six digits is rounding, unless a test made it `clear`."""
     gap = abs(first - second)
-    if not 1e-6 * max(abs(first), abs(second)) < gap < math.inf:
+    if not (1e-11 if clear else _ROUNDING) * max(abs(first), abs(second)) < gap < math.inf:
         return places
     return max(places, -math.floor(math.log10(gap)))
 
 
-def decimals_among(estimate: Ranged, others: Iterable[Ranged]) -> int:
-    """Its own places, or as many more as tell it from the others that it is read against."""
+def decimals_among(estimate: Ranged, others: Iterable[Ranged], clear: bool = False) -> int:
+    """Its own places, or as many more as tell it from the others that it is read against. Equal ones read alike."""
     own = decimals(estimate)
-    return max((showing_gap(estimate.value, other.value, own) for other in others), default=own)
+
+    def beside_it(other: Ranged) -> int:
+        same = math.isclose(estimate.value, other.value, rel_tol=_ROUNDING)
+        return showing_gap(estimate.value, other.value, max(own, decimals(other)) if same else own, clear)
+
+    return max(map(beside_it, others), default=own)
 
 
 def _places(number: float, digits: int) -> int:
@@ -60,17 +67,28 @@ def value_text(estimate: Ranged, signed: bool = False) -> str:
     return fixed(estimate.value, decimals(estimate), signed)
 
 
-def interval_text(estimate: Ranged, signed: bool = False) -> str:
-    """Empty where there is no interval."""
+def _showing_side(number: float, bar: float, places: int) -> int:
+    """The fewest places from these on at which a number stays on its side of a bar."""
+    if number == bar or not math.isfinite(number - bar):
+        return places
+    enough = (more for more in range(places, places + 9) if (round(number, more) - bar) * (number - bar) > 0)
+    return next(enough, places)
+
+
+def interval_text(estimate: Ranged, signed: bool = False, bar: float = math.nan) -> str:
+    """Empty where there is no interval. No end is rounded to the `bar` of a gate, nor a clear difference's to 0."""
     if math.isnan(estimate.low):
         return ""
+    if signed and math.isnan(bar) and (estimate.low > 0 or estimate.high < 0):
+        bar = 0.0
     places = decimals(estimate)
-    return f"{fixed(estimate.low, places, signed)} to {fixed(estimate.high, places, signed)}"
+    return " to ".join(fixed(end, _showing_side(end, bar, places), signed) for end in (estimate.low, estimate.high))
 
 
-def with_interval(estimate: Ranged, signed: bool = False) -> str:
-    interval = interval_text(estimate, signed)
-    return f"{value_text(estimate, signed)} ({interval})" if interval else value_text(estimate, signed)
+def with_interval(estimate: Ranged, signed: bool = False, bar: float = math.nan) -> str:
+    if interval := interval_text(estimate, signed, bar):
+        return f"{value_text(estimate, signed)} ({interval})"
+    return fixed(estimate.value, _showing_side(estimate.value, bar, decimals(estimate)), signed)
 
 
 def beside(number: float, estimate: Ranged) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from os.path import commonprefix
 
-from calipers.errors import printable
+from calipers.errors import printable, quoted
 
 Measure = Callable[[str], int]
 
@@ -31,6 +31,13 @@ def shortened_apart(names: Iterable[object], limit: int = 28, measure: Measure =
     for number, text in enumerate((text for group in _alike(shown) for text in group), 1):
         shown[text] = f"{shortened(text, limit - len(f' #{number}'), measure)} #{number}"
     return [shown[text] for text in texts]
+
+
+def quoted_among(name: object, others: Iterable[object], limit: int = 60) -> str:
+    """As `quoted`, but a long name keeps the part that tells it from the others."""
+    if not isinstance(name, str) or len(name) <= limit:
+        return quoted(name, limit)
+    return f'"{shortened_apart([*others, name], limit)[-1]}"'
 
 
 def _alike(shown: dict[str, str]) -> list[list[str]]:

@@ -14,6 +14,7 @@ from calipers.results.classes import ClassTable, ConfusionMatrix
 from calipers.results.estimates import ByLabel, ByMetric, Check, Difference, Estimate, Finding, Part, estimates, parts
 from calipers.results.fields import dict_of, for_each, for_each_by_column, key_of, list_of, once, read_fields, stored
 from calipers.results.folds import Folds
+from calipers.results.names import quoted_among
 from calipers.results.order import with_order
 from calipers.results.plain import Columns, Stored, columns, number, to_plain
 from calipers.results.proxy import Proxy, proxy_places
@@ -144,6 +145,10 @@ class ReportData(Stored):
 
     def __contains__(self, name: str) -> bool:
         return name in self.metrics
+
+    def quoted(self, label: object) -> str:
+        """The name of a class or target for a sentence."""
+        return quoted_among(label, self.targets or self.classes.labels)
 
     def describe(self, name: str) -> Description:
         """A metric's title, meaning, range and direction, as they were when the report was made.

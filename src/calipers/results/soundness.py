@@ -15,14 +15,14 @@ from calipers.results.estimates import Difference, Estimate, Part
 from calipers.results.report import ReportData
 
 
+def shortest_number(text: str) -> float | int:
+    return int(value) if (value := float(text)).is_integer() else value
+
+
 def checksums(plain: Mapping[str, Any]) -> dict[str, str]:
     """CRC-32 of each entry, in a form that no formatter changes: sorted keys, and 1.0 written as 1."""
-
-    def number(text: str) -> float | int:
-        return int(value) if (value := float(text)).is_integer() else value
-
     # JavaScript writes a large float in digits that are not its exact value.
-    same = json.loads(json.dumps(plain), parse_float=number, parse_int=number)
+    same = json.loads(json.dumps(plain), parse_float=shortest_number, parse_int=shortest_number)
     return {key: f"{zlib.crc32(json.dumps(value, sort_keys=True).encode()):08x}" for key, value in same.items()}
 
 

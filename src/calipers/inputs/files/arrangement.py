@@ -30,8 +30,9 @@ def plan_files(paths: Sequence[Location], request: Request, options: FileOptions
         is_alone = shards is not None and len(shards.files) == 1 and not arrays
         if is_alone and options.id is not None and "id" not in request.columns:
             raise InputError(
-                "`id=` matches the rows of different files, and there is only one. Add the other, or `worst=` to list "
-                "rows by their id. If rows that share an id are not independent, pass it as `cluster=`."
+                "`id=` matches the rows of different files, and there is only one. Add the other or leave it out, "
+                "unless it is to name a report's `worst=` rows. If rows that share an id are not independent, pass "
+                "it as `cluster=`."
             )
         return _plan_together(shards, arrays, request, options)
     else:

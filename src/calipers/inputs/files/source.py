@@ -43,6 +43,10 @@ class FileSource:
             if getattr(options, name) != getattr(FileOptions, name) and not any(name in t.takes for t in self._tables):
                 shown = f"header={options.header}" if name == "header" else f"{name}="
                 raise InputError(f"`{shown}` does not apply to the format of {self.files[0]}. Leave it out.")
+        if options.decimal and not any(
+            t.may_hold_text(name) for t in self._tables for name in plan.columns[t].values()
+        ):
+            self.notes.append("The decimal mark had no effect, since these columns are stored as numbers.")
 
         for name, values in options.conditions.items():
             Header([own for table in self._tables for own in table.names], self.files[0]).one(name)

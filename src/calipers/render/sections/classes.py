@@ -53,7 +53,7 @@ def _never_found(report: ReportData, shown: Sequence[ClassResult]) -> Text:
 
 def _classes(report: ReportData, detail: Detail) -> Iterator[Element]:
     table, task = report.classes, task_named(report.task)
-    asked = [name for name in report.descriptions if name in table.metrics]
+    asked = [name for name in dict.fromkeys([*report.descriptions, "fbeta"]) if name in table.metrics]
     if names := [name for name in dict.fromkeys([*asked, *_AT_THRESHOLD, *_OVER_THRESHOLDS]) if name in table.metrics]:
         shown = shortlist(table.values(), len(table), table.worst, detail)
         if not (detail or asked) and len(shown) > 3 and "f1" in names and all(e["f1"].value == 0 for e in shown):

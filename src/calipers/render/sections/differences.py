@@ -26,6 +26,7 @@ from calipers.render.document import (
     Section,
     Text,
     Verbatim,
+    Words,
 )
 from calipers.render.worst import PANELS
 from calipers.results.estimates import Estimate
@@ -38,9 +39,25 @@ def challengers(comparison: Comparison, detail: Detail) -> list[str]:
     return ranked[: detail.most(PANELS, PANELS)]
 
 
-def challengers_left_out(comparison: Comparison, detail: Detail, said_at: Detail = Detail.DEFAULT) -> Text:
+def contenders(comparison: Comparison) -> list[str]:
+    """Of several challengers, one that is worse overall will not be chosen, so where it is worse decides nothing."""
+    ranked = challengers(comparison, Detail.ALL)
+    return ranked if len(ranked) == 1 else [model for model in ranked if comparison.gap(model).verdict != "worse"]
+
+
+def nowhere_worse(comparison: Comparison, places: str) -> Words:
+    """The sentence for slices or periods in which none of the `contenders` is worse."""
+    reference, left = Verbatim(comparison.reference), len(contenders(comparison))
+    if not left:
+        return "Every challenger is worse than ", reference, " overall."
+    who = "a challenger" if len(comparison.differences) > 1 else Verbatim(next(iter(comparison.differences)))
+    others = ", apart from those that are worse overall" * (left < len(comparison.differences))
+    return f"In {places} is ", who, " clearly worse than ", reference, f"{others}."
+
+
+def challengers_left_out(comparison: Comparison, detail: Detail) -> Text:
     shown, total = len(challengers(comparison, detail)), len(comparison.differences)
-    return Text(f"The tables show the best {shown} of {total} challengers." * (shown < total), detail=said_at)
+    return Text(f"The tables show the best {shown} of {total} challengers." * (shown < total))
 
 
 def of_comparison(comparison: Comparison, detail: Detail) -> Section:

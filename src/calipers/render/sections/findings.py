@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from calipers.errors import counted
 from calipers.render.cells import FEW_ROWS, shows_threshold
 from calipers.render.document import Comparison, Detail, Element, Item, Section, Text, Verbatim, joined
-from calipers.render.sections.differences import challengers
+from calipers.render.sections.differences import challengers, contenders
 from calipers.results.estimates import Finding, Severity
 from calipers.results.report import ReportData
 
@@ -33,10 +33,12 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
             names := [m for m in models if m in leading]
         ):
             own.append(Item(severity, code, (joined([Verbatim(name) for name in names], ", "), ": ", message)))
+    in_the_running = set(contenders(comparison))
 
     def is_shown(found: Finding) -> bool:
         model = found.evidence.get("model", comparison.reference)
-        return bool(detail) or comparison.design != "paired" or model in leading
+        matters = model in leading and (model in in_the_running or found.code not in ("weak-slice", "weak-segment"))
+        return bool(detail) or comparison.design != "paired" or matters
 
     general = filter(is_shown, comparison.findings)
     items = [*(Item(found.severity, found.code, found.message) for found in general), *shared, *own]

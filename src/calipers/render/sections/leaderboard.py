@@ -40,7 +40,7 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
     ]
     has_ranks = total > 2 and shown[0].rank_low is not None
     if has_ranks:
-        columns.insert(1, Column("rank", lambda entry: Cell(f"{entry.rank}", key=entry.rank)))
+        columns.insert(1, Column("rank", _rank))
         columns.insert(2, Column("range", _possible_ranks))
     if not share_threshold(comparison) and any(report.threshold is not None for report in models.values()):
         columns.append(Column("threshold", threshold))
@@ -65,7 +65,8 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
 
 def value_cell(comparison: Comparison, entry: Standing) -> Cell:
     """With the digits that tell it from the models just above and below."""
-    return Cell(number=entry, among=comparison.leaderboard[max(entry.rank - 2, 0) : entry.rank + 1])
+    among = comparison.leaderboard[max(entry.rank - 2, 0) : entry.rank + 1]
+    return Cell(number=entry, among=among, clear=len({each.tied_with_best for each in among}) > 1)
 
 
 def _lead(comparison: Comparison) -> Iterator[Text]:
@@ -77,6 +78,10 @@ def _lead(comparison: Comparison) -> Iterator[Text]:
     lead = with_interval(replace(gap, value=-gap.value, low=-gap.high, high=-gap.low), signed=True)
     numbers = f", is {lead}, with an adjusted p of {p_value(gap.p_adjusted)}."
     yield Text(("The best minus the next, ", best, " minus ", second, numbers))
+
+
+def _rank(entry: Standing) -> Cell:
+    return Cell("" if math.isnan(entry.value) else f"{entry.rank}", key=entry.rank)
 
 
 def _possible_ranks(entry: Standing) -> Cell:

@@ -41,9 +41,12 @@ def _report(report: ReportData) -> list[str]:
 
 
 def _separate_reports(comparison: Comparison) -> list[str]:
-    sentences = [f"For {quoted(name)}: {' '.join(_report(report))}" for name, report in comparison.models.items()]
+    sentences = [
+        f"For {comparison.quoted(name)}: {' '.join(_report(report))}" for name, report in comparison.models.items()
+    ]
     sentences.append(
-        f"Each was compared with {quoted(comparison.reference)} without pairing, by recovering the variances from the "
+        f"Each was compared with {comparison.quoted(comparison.reference)} without pairing, "
+        "by recovering the variances from the "
         "two intervals (Zou and Donner 2008), with Holm's adjustment of the p-values across reports."
     )
     return sentences
@@ -60,7 +63,7 @@ def _comparison(comparison: Comparison) -> list[str]:
         with_value = shared or not report.threshold_rule or rules.count(report.threshold_rule) == 1
         by_rule.setdefault(" ".join(_threshold(report, with_value)), []).append(name)
     for rule, names in by_rule.items():
-        whose = f"For {series(map(quoted, names))}, {rule[:1].lower()}{rule[1:]}"
+        whose = f"For {series(map(comparison.quoted, names))}, {rule[:1].lower()}{rule[1:]}"
         sentences += [rule if len(by_rule) == 1 else whose] * bool(rule)
     sentences += _intervals(reference)
     gaps = [
@@ -68,7 +71,8 @@ def _comparison(comparison: Comparison) -> list[str]:
     ]
     if used := _methods_used(reference, gaps):
         sentences.append(
-            f"Each model was compared with {quoted(comparison.reference)} on the same rows, as follows: {used}."
+            f"Each model was compared with {comparison.quoted(comparison.reference)} on the same rows, "
+            f"as follows: {used}."
         )
     if len(comparison.differences) > 1:
         sentences.append("Each metric's p-values were adjusted across models by Holm's method; the intervals were not.")
@@ -81,7 +85,7 @@ def _rows(report: ReportData, subject: str) -> Iterator[str]:
         report.targets
     )
     tool = f"Calipers {report.version}".strip()
-    positive = "" if report.positive is None else f", with {quoted(report.positive)} as the positive class"
+    positive = "" if report.positive is None else f", with {report.quoted(report.positive)} as the positive class"
     yield (
         f"We evaluated {subject} with {tool} on {counted(report.rows, 'row')} of a {task.title} task{extent}{positive}."
     )
@@ -112,7 +116,9 @@ def _threshold(report: ReportData, with_value: bool = True) -> Iterator[str]:
         return
     value = threshold_text(report) if with_value else "the model's own threshold"
     if cuts := report.label_thresholds:
-        each = series(f"{brief(cut, 6)} for {quoted(label)}" for label, cut in zip(report.classes, cuts, strict=True))
+        each = series(
+            f"{brief(cut, 6)} for {report.quoted(label)}" for label, cut in zip(report.classes, cuts, strict=True)
+        )
         value = "that label's own threshold" + f" ({each})" * (with_value and len(cuts) <= 10)
     subject = "A label was predicted" if task_named(report.task).label_sets else "A row was called positive"
     yield f"{subject} when its {_SCORES.get(report.kind or '', 'score')} was at least {value}."

@@ -22,6 +22,8 @@ def of_report(report: ReportData, detail: Detail) -> Section:
         more = _table(report, counted(len(others), "more metric"), others, report)
         tables.append(replace(more, detail=Detail.ALL, folded=True))
     lead = [judge_by(report)]
+    if task_named(report.task).two_classes and report.positive is None:
+        lead.append(Text("Both classes count alike. For the recall and precision of one, name it with `positive=`."))
     if report.targets:
         lead.append(Text(f"Each value is the mean over {len(report.targets):,} targets."))
     if report.folds and report.folds.scores:

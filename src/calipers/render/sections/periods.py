@@ -18,13 +18,15 @@ from calipers.render.document import (
     Verbatim,
     joined,
 )
-from calipers.render.sections.differences import challengers
+from calipers.render.sections.differences import challengers, contenders, nowhere_worse
 from calipers.render.worst import slice_metrics
 from calipers.results.estimates import Difference, Part
 from calipers.results.report import ReportData
 
 _PAGE_ROWS = 400
 _FEW_CLUSTERS = 30
+#: How many periods on each side of a change are always shown.
+_AROUND = 3
 
 
 def of_report(report: ReportData, detail: Detail) -> Section:
@@ -42,8 +44,8 @@ def of_report(report: ReportData, detail: Detail) -> Section:
     ]
     few = ", though so few clusters can hide one" * (0 < (report.clusters or 0) < _FEW_CLUSTERS)
     steady = "One period cannot show a change." if len(labels) == 1 else f"No change over time was found{few}."
-    if not detail and not change and len(labels) > FEW_ROWS:
-        listed = f"`all=True` lists the {counted(len(labels), str(report.every))}."
+    listed = f"`all=True` lists the {counted(len(labels), str(report.every))}."
+    if not detail and not change:
         return Section("periods", "Over time", [Text(joined([steady, listed, report.time_note]))])
     table = EntryTable(
         f"By {report.every}",
@@ -51,7 +53,7 @@ def of_report(report: ReportData, detail: Detail) -> Section:
         columns,
         strong=lambda part: part.label == at,
         cut=cut,
-        notes=[Text(" ".join(filter(None, ["" if change else steady, report.time_note])))],
+        notes=[Text(joined(["" if change else steady, listed * bool(cut and not detail), report.time_note]))],
         folded=len(shown) > FEW_ROWS,
     )
     return Section("periods", "Over time", [Figures(report), table], methods=_methods(report))
@@ -60,7 +62,7 @@ def of_report(report: ReportData, detail: Detail) -> Section:
 def of_comparison(comparison: Comparison, detail: Detail) -> Section:
     if not comparison.periods:
         return Section("periods", "Over time", [])
-    if not detail and (len(comparison.differences) > 1 or len(comparison.periods) > FEW_ROWS):
+    if not detail:
         return Section("periods", "Over time", [_worse_periods(comparison)])
     tables = [_differences(comparison, model, detail) for model in challengers(comparison, detail)]
     adjusted = "Within periods, p-values were adjusted by the Benjamini-Hochberg method."
@@ -71,18 +73,17 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
 def _worse_periods(comparison: Comparison) -> Element:
     """Only those in which a challenger is worse than the reference, and of many the latest."""
     name, reference = comparison.primary, comparison.models[comparison.reference]
+    models = contenders(comparison)
     worse = [
         (label, model)
         for label, gaps in comparison.periods.items()
-        for model in comparison.differences
+        for model in models
         if gaps[model][name].verdict == "worse"
     ]
     every = str(reference.every)
     listed = joined([f"`all=True` lists the {counted(len(comparison.periods), every)}.", reference.time_note])
     if not worse:
-        return Text(
-            (f"In no {every} is a challenger clearly worse than ", Verbatim(comparison.reference), ". ", listed)
-        )
+        return Text(joined([nowhere_worse(comparison, f"no {every}"), listed]))
 
     def gap(entry: tuple[str, str]) -> Difference:
         return comparison.periods[entry[0]][entry[1]][name]
@@ -94,7 +95,7 @@ def _worse_periods(comparison: Comparison) -> Element:
         Column("rows", lambda entry: count_cell(reference.periods[entry[0]].rows)),
     ]
     title = f"{every.capitalize()}s with a worse ", term(reference, name), " than ", Verbatim(comparison.reference)
-    cut = f"the last {FEW_ROWS} of {len(worse):,}" * (len(worse) > FEW_ROWS)
+    cut = f"the last {FEW_ROWS} of {len(worse):,} cases" * (len(worse) > FEW_ROWS)
     return EntryTable(title, worse[-FEW_ROWS:], columns, cut=cut, notes=[Text(listed)])
 
 
@@ -108,16 +109,14 @@ def _methods(report: ReportData) -> list[str]:
 
 
 def _shown(labels: Sequence[str], at: str | None, every: str, detail: Detail) -> tuple[list[str], str]:
-    """The latest periods and those around a change, in order, and words that say so."""
-    most = detail.most(FEW_ROWS, _PAGE_ROWS)
-    if len(labels) <= most:
+    """The periods around a change and the latest, in order, and words that say so."""
+    middle = labels.index(at) if at else None
+    around = () if middle is None else labels[max(middle - _AROUND, 0) : middle + _AROUND]
+    shown = sorted({*around, *labels[-detail.most(1, _PAGE_ROWS - len(around)) :]})
+    if len(labels) <= (_PAGE_ROWS if detail else 0) or len(shown) == len(labels):
         return list(labels), ""
-    middle = labels.index(at) if at else 0
-    around = [label for label in labels[max(middle - 3, 0) : middle + 3] if label not in labels[-most:]] if at else []
-    if not around:
-        return list(labels[-most:]), f"the last {most:,} of {counted(len(labels), every)}"
-    shown = sorted({*labels[max(middle - 3, 0) : middle + 3], *labels[6 - most :]})
-    return shown, f"{len(shown):,} of {counted(len(labels), every)}: the latest, and those around the change"
+    total = f"{len(shown):,} of {counted(len(labels), every)}"
+    return shown, f"{total}, the latest and those around the change" if around else f"the last {total}"
 
 
 def _differences(comparison: Comparison, model: str, detail: Detail) -> EntryTable[str]:

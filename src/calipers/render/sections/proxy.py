@@ -67,10 +67,11 @@ def _section(report: ReportData, noun: str, entries: Sequence[_Entry], names: Se
     if alone or others:
         said.append(f"From the {labelled} alone: {series([*alone, *others])}.")
     every = series(report.describe(name).phrase for name in report.metrics if name not in proxy.judge)
+    counts = "of count metrics were post-stratified on the judge's label and the prediction, and those "
+    counts *= any(report.describe(name).needs == "labels" for name in proxy.judge)
     methods = [
         f"A judge labelled {counted(proxy.rows, 'row')}, of which the {labelled} were taken to be a random sample. "
-        "Prediction-powered estimates of count metrics were post-stratified on the judge's label and the prediction, "
-        "and those of means were corrected by regression on the judge's values (PPI++)."
+        f"Prediction-powered estimates {counts}of means were corrected by regression on the judge's values (PPI++)."
         if proxy.judge
         else f"A judge labelled {counted(proxy.rows, 'row')}, but served none of these metrics."
     ]

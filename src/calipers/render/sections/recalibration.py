@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from calipers.render.cells import term
+from calipers.render.cells import remarks, term
 from calipers.render.document import Cell, Column, Comparison, Detail, Document, EntryTable, Section, Text, Verbatim
 from calipers.render.sections import document_of
 from calipers.results.maps import ScoreMap
@@ -23,7 +23,7 @@ def recalibration_document(
     before, after = comparison.models["before"], comparison.models["after"]
     names = [name for name in dict.fromkeys([*_SHOWN, *after.requested]) if name in after]
     columns: list[Column[str]] = [
-        Column("metric", lambda name: Cell(term(after, name)), "words"),
+        Column("metric", lambda name: Cell(term(after, name), remarks=remarks(after[name])), "words"),
         Column("before", lambda name: Cell(number=before.metrics.get(name))),
         Column("after", lambda name: Cell(number=after[name])),
     ]

@@ -21,7 +21,7 @@ from calipers.results.digits import p_value
 from calipers.results.report import ReportData
 from calipers.results.segments import Segment, SegmentSearch
 
-_RULE = Column[Segment]("segment", lambda segment: Cell(Verbatim(segment.rule)), "words")
+_RULE = Column[Segment]("segment", lambda segment: Cell(Verbatim(segment.rule, whole=True)), "words")
 _ROWS = Column[Segment]("rows", lambda segment: count_cell(segment.rows))
 _P = Column[Segment](
     "adjusted p", lambda s: Cell(p_value(s.p_adjusted), key=s.p_adjusted), detail=Detail.ALL, hook="unbroken"

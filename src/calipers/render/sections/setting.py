@@ -1,6 +1,6 @@
 """What was evaluated, in one line."""
 
-from calipers.errors import counted, quoted
+from calipers.errors import counted
 from calipers.inputs.tasks import task_named
 from calipers.render.cells import series
 from calipers.render.document import Comparison, Result
@@ -25,7 +25,7 @@ def of_result(result: Result) -> str:
         return f"{candidates} of a search, scored on {splits_of(report)}."
     if not isinstance(result, ReportData) and result.design == "unpaired":
         sizes = series(f"{own.rows:,}" for own in result.models.values())
-        positive = "" if report.positive is None else f"; positive class {quoted(report.positive)}"
+        positive = "" if report.positive is None else f"; positive class {report.quoted(report.positive)}"
         return f"{task.title.capitalize()}, in separate reports on {sizes} rows{positive}."
     text = f"{task.title.capitalize()}{task.extent(len(report.classes or report.targets))}"
     text += f" on {counted(report.rows, 'weighted row' if report.weighted else 'row')}"
@@ -36,7 +36,7 @@ def of_result(result: Result) -> str:
     if report.proxy:
         text += f" with true labels, of {report.proxy.rows:,} with a judge's"
     if report.positive is not None:
-        text += f"; positive class {quoted(report.positive)}"
+        text += f"; positive class {report.quoted(report.positive)}"
     if report.prevalence is not None:
         text += f", reweighted to a prevalence of {report.prevalence * 100:.10g}%"
     if isinstance(result, ReportData) or share_threshold(result):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any, TypeVar
 
 from calipers.errors import counted, quoted
 from calipers.inputs.labels import Label
 from calipers.inputs.tasks import task_named
 from calipers.render.cells import (
     DEFAULT_ROWS,
-    FEW_ROWS,
     count_cell,
     difference_columns,
     metric_columns,
@@ -26,20 +25,21 @@ from calipers.render.document import (
     Entry,
     EntryTable,
     Figures,
-    Result,
     Section,
     Term,
     Text,
     Verbatim,
 )
-from calipers.render.sections.differences import challengers, challengers_left_out
+from calipers.render.sections.differences import challengers, challengers_left_out, contenders, nowhere_worse
 from calipers.render.worst import flagged_slices, of_all, slice_metrics, weak_slices, worst_changes, worst_slices
 from calipers.results.estimates import Difference, Part
 from calipers.results.report import ReportData
 
 #: A column and one of its slices.
 Place = tuple[str, Label]
-#: Past this many columns, or `FEW_ROWS` slices in all, the default output lists only those that a finding flags.
+#: Starts with a `Place`. In a comparison, the challenger follows.
+Located = TypeVar("Located", bound=tuple[Any, ...])
+#: Past this many columns, they are counted and not named.
 _FEW_COLUMNS = 3
 _GAP_TITLES = {"calibration": "Calibration", "selection_rate": "Selection rate"}
 
@@ -51,10 +51,8 @@ def of_report(report: ReportData, detail: Detail) -> Section:
         f"Each slice by {series(map(quoted, report.slices))} was tested against the remaining rows, "
         "with the Benjamini-Hochberg adjustment across slices."
     )
-    if detail == Detail.DEFAULT and not _are_few(report):
-        names = slice_metrics(report)
-        columns = [Column(term(report, name), partial(_estimate_of, report, name), "number") for name in names]
-        return Section("slices", "Slices", _flagged(report, report, columns), methods=[method])
+    if detail == Detail.DEFAULT:
+        return Section("slices", "Slices", [_flagged(report)], methods=[method])
     tables = [table for column in report.slices for table in _tables(report, column, detail)]
     return Section("slices", "Slices", [Figures(report), *tables], methods=[method])
 
@@ -62,59 +60,68 @@ def of_report(report: ReportData, detail: Detail) -> Section:
 def of_comparison(comparison: Comparison, detail: Detail) -> Section:
     pairs = [(model, column) for column in comparison.slices for model in challengers(comparison, detail)]
     methods = ["Within slices, p-values were adjusted by the Benjamini-Hochberg method."] if pairs else []
-    if detail == Detail.DEFAULT and pairs and (len(comparison.differences) > 1 or not _are_few(comparison)):
-        flagged = flagged_slices(comparison)
-
-        def gap(place: Place) -> Difference:
-            return comparison.slices[place[0]][place[1]][flagged[place].evidence["model"]][comparison.primary]
-
-        columns: list[Column[Place]] = [
-            Column("model", lambda place: Cell(Verbatim(flagged[place].evidence["model"])), "words"),
-            difference_columns(gap)[0],
-        ]
-        elements = _flagged(comparison, comparison.models[comparison.reference], columns)
-        return Section("slices", "Slices", elements, methods=methods)
+    if detail == Detail.DEFAULT and pairs:
+        return Section("slices", "Slices", [_worse(comparison)], methods=methods)
     tables = [_changes(comparison, model, column, detail, len(pairs)) for model, column in pairs]
-    lead = [challengers_left_out(comparison, detail, Detail.PAGE)]
+    lead = [challengers_left_out(comparison, detail)]
     return Section("slices", "Slices", [Figures(comparison), *tables], lead, methods)
 
 
-def _are_few(result: Result) -> bool:
-    return len(result.slices) <= _FEW_COLUMNS and sum(map(len, result.slices.values())) <= FEW_ROWS
-
-
-def _estimate_of(report: ReportData, name: str, place: Place) -> Cell:
-    return Cell(number=report.slices[place[0]][place[1]][name])
-
-
-def _flagged(result: Result, report: ReportData, columns: Sequence[Column[Place]]) -> list[Element]:
-    flagged = flagged_slices(result)
+def _all_of(report: ReportData) -> str:
     by = f"of {len(report.slices):,} columns"
     by = by if len(report.slices) > _FEW_COLUMNS else f"by {series(map(quoted, report.slices))}"
-    total = f"{counted(sum(map(len, report.slices.values())), 'slice')} {by}"
+    return f"{counted(sum(map(len, report.slices.values())), 'slice')} {by}"
+
+
+def _flagged(report: ReportData) -> Element:
+    flagged = flagged_slices(report)
     if not flagged:
-        return [Text(f"None of the {total} is flagged. `all=True` lists them.")]
-    shown = list(flagged)[:DEFAULT_ROWS]
-    first: list[Column[Place]] = [
+        return Text(f"Checked {_all_of(report)}, and flagged none. `all=True` lists each.")
+
+    def column(name: str) -> Column[Place]:
+        return Column(term(report, name), lambda place: Cell(number=report.slices[place[0]][place[1]][name]))
+
+    columns = list(map(column, slice_metrics(report)))
+    return _listing(report, list(flagged), columns, lambda place: flagged[place].severity == "warning")
+
+
+def _worse(comparison: Comparison) -> Element:
+    """Each slice in which a challenger is worse than the reference, the surest first."""
+    reference, models = comparison.models[comparison.reference], contenders(comparison)
+    gaps = {
+        (column, label, model): gap
+        for column, slices in comparison.slices.items()
+        for label, own in slices.items()
+        for model in models
+        if (gap := own[model][comparison.primary]).verdict == "worse"
+    }
+    if not gaps:
+        return Text((nowhere_worse(comparison, "no slice"), f" `all=True` lists the {_all_of(reference)}."))
+    columns: list[Column[tuple[str, Label, str]]] = [
+        Column("model", lambda place: Cell(Verbatim(place[2])), "words"),
+        difference_columns(gaps.__getitem__)[0],
+    ]
+    return _listing(reference, sorted(gaps, key=lambda place: gaps[place].p_adjusted), columns, lambda place: True)
+
+
+def _listing(
+    report: ReportData, places: Sequence[Located], columns: Sequence[Column[Located]], strong: Callable[[Located], bool]
+) -> EntryTable[Located]:
+    shown = places[:DEFAULT_ROWS]
+    first: list[Column[Located]] = [
         Column("slice", lambda place: Cell(Verbatim(f"{place[0]}: {place[1]}")), "words"),
         Column("rows", lambda place: count_cell(report.slices[place[0]][place[1]].rows)),
     ]
-    table = EntryTable(
-        "Flagged slices",
-        shown,
-        [*first, *columns],
-        strong=lambda place: flagged[place].severity == "warning",
-        cut=f"the {len(shown)} surest of {len(flagged):,}" if len(shown) < len(flagged) else "",
-        notes=[Text(f"`all=True` lists the {total}.")],
-    )
-    return [table]
+    cut = f"the {len(shown)} surest of {len(places):,}" * (len(shown) < len(places))
+    notes = [Text(f"Checked {_all_of(report)}. `all=True` lists each.")]
+    return EntryTable("Flagged slices", shown, [*first, *columns], strong=strong, cut=cut, notes=notes)
 
 
 def _tables(report: ReportData, column: str, detail: Detail) -> Iterator[EntryTable[Part]]:
-    """The slices' metrics, and with more detail their gaps."""
+    """The slices' metrics, and their gaps."""
     yield (metrics := _metrics(report, column, detail))
     gaps = report.slice_gaps.get(column)
-    if detail == Detail.DEFAULT or not gaps or len(gaps) < 2 or not (names := list(next(iter(gaps.values())))):
+    if not gaps or len(gaps) < 2 or not (names := list(next(iter(gaps.values())))):
         return
 
     def gap_column(name: str) -> Column[Part]:
