@@ -11,7 +11,7 @@ from calipers.analyses.analysis import Analysis
 from calipers.analyses.evaluation import Evaluation
 from calipers.analyses.first_pass import FirstPass
 from calipers.analyses.subsets import GroupSummaries, Subset, subsets
-from calipers.blocks import Array
+from calipers.blocks import Array, map_blocks
 from calipers.errors import InputError, quoted
 from calipers.execution.partition import Group, merge_groups
 from calipers.inference.changes import GROUPS, Change, DatedRows, PeriodSums, Series
@@ -85,7 +85,7 @@ class _Calendar:
         return period_label(self.numbers[index], self.every)
 
     def periods(self, rows: ScoredRows) -> Iterator[tuple[int, Array]]:
-        return ((int(index), at) for index, at in groups(self.indices(rows)))
+        return ((int(index), at) for index, at in groups(self.indices(rows).astype(np.uint16)))
 
     def sides(self, stretches: Sequence[range], rows: ScoredRows) -> Iterator[tuple[tuple[range, bool], Array]]:
         """The rows within each stretch of periods, and those outside."""
@@ -140,16 +140,18 @@ class _Tracks:
     metrics: Sequence[str]
 
     def build(self, rows: ScoredRows) -> dict[_Track, PeriodSums]:
-        """With clusters a block's sums are large, so each is added before the next is made."""
+        if rows.clusters is None:
+            return self.merge(map_blocks(lambda at: self._of_block(rows[at]), len(rows), rows.any_model.row_size))
+        # With clusters a block's sums are large, so each is added before the next is made.
         step = max(_BLOCK_VALUES // rows.any_model.row_size, 256)
         blocks = (self._of_block(rows[start : start + step]) for start in range(0, len(rows), step))
         return reduce(lambda total, block: self.merge([total, block]), blocks)
 
     def _of_block(self, rows: ScoredRows) -> dict[_Track, PeriodSums]:
-        stride, weight = self.calendar.stride, rows.any_model.weight
+        stride, weight, mass = self.calendar.stride, rows.any_model.weight, rows.any_model.mass
         period, periods = self.calendar.indices(rows) // stride, -(-len(self.calendar.numbers) // stride)
         cell = None if rows.clusters is None else (rows.clusters % GROUPS).astype(np.intp) * periods + period
-        dated = DatedRows(period, periods, rows.mass, rows.mass if weight is None else rows.mass * weight, cell)
+        dated = DatedRows(period, periods, mass, mass if weight is None else rows.mass * weight, cell)
         found: dict[_Track, PeriodSums] = {}
         for model, stick in self.sticks.items():
             misfits = stick(rows.block(model))

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calipers.blocks import Array, cached
+from calipers.blocks import Array, cached, map_threads
 from calipers.inputs.batch import Batch
 from calipers.inputs.rows import rows_of_all
 from calipers.inputs.spec import Spec
@@ -65,7 +65,8 @@ class Partition:
             parts = {slices.names[code]: group_of(at, examples) for code, at in groups(codes)}
             return Sliced(parts, roundings, slices if final else None)
 
-        by = {column: sliced_by(column) for column in batches[0].by}
+        columns = list(batches[0].by)  # a stream takes one at a time, which holds less memory
+        by = dict(zip(columns, map_threads(sliced_by, columns, final * sum(map(len, batches))), strict=True))
         return cls(group_of(None, [like.whole] if like else []), by)
 
     @classmethod

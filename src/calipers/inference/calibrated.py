@@ -13,7 +13,7 @@ from calipers.inference.certainty import certain_rows
 from calipers.inference.intervals import Interval, IntervalSettings, lone_quantile, of_magnitudes, wilson
 from calipers.inference.ranked import RankedStatistic, sandwich, wald
 from calipers.inference.statistic import Statistic, undefined
-from calipers.summaries.calibration import ECE_BINS, Calibration, ProbabilityScale
+from calipers.summaries.calibration import Calibration, ProbabilityScale
 from calipers.summaries.ranking.bins import ScoreBins
 from calipers.summaries.row_block import RowBlock
 from calipers.summaries.smooth_calibration import MOST_VERTICES, SmoothCalibration
@@ -73,10 +73,7 @@ def calibrated(metric: Metric, calibration: Calibration, top_label: bool) -> Sta
 def _gaps_and_errors(gaps: Array, calibration: Calibration) -> tuple[Array, Array]:
     """Of the ECE bins that have rows."""
     bins, chances, total = calibration.bins, calibration.chances, calibration.total
-
-    def by_bin(values: Array) -> Array:
-        return np.bincount(calibration.ece_bins, values, ECE_BINS)
-
+    by_bin, gaps = calibration.by_ece_bin, gaps[calibration.occupied]
     # A bin's noise is the greater of what was seen and what its probabilities predict, so an all-right bin has some.
     against, weights = 1 - chances, by_bin(calibration.bin_weights)
     observed = by_bin(bins.square[0] * (chances * chances) + bins.square[1] * (against * against))
@@ -87,8 +84,7 @@ def _gaps_and_errors(gaps: Array, calibration: Calibration) -> tuple[Array, Arra
     observed -= squares * (gaps * total / weights) ** 2
     # It is also at least half of one row's weight, as a continuity correction.
     errors = np.sqrt(np.maximum(np.maximum(observed, by_bin(noise)), (squares / weights) ** 2 / 4)) / total
-    used = weights > 0
-    return gaps[used], errors[used]
+    return (gaps, errors) if weights[weights.argmin()] > 0 else (gaps[weights > 0], errors[weights > 0])
 
 
 def _of_loss_part(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, cached
 
 #: Clusters are pooled at random into this many groups, which are as independent as they are and take bounded memory.
 GROUPS = 512
@@ -34,13 +34,23 @@ class PeriodSums:
 
     @classmethod
     def of(cls, rows: "DatedRows", x: Array, v: Array | None = None, stated: Array | None = None) -> "PeriodSums":
-        v = np.ones(len(x)) if v is None else v
-        linear = [rows.mass * term for term in (x, v, x if stated is None else stated)]
-        terms = [*linear, *(rows.square * term for term in (x * x, x * v, v * v, v))]
-        sums = np.array([np.bincount(rows.period, term, rows.periods) for term in terms])
+        mass, square = rows.mass, rows.square
+        weighed = _times(x, mass)
+        first, second = rows.by_period(weighed), rows.by_period(_times(x * x, square))
+        of_stated = first if stated is None or stated is x else rows.by_period(_times(stated, mass))
+        if v is None:
+            base, (total, squares) = mass, rows.totals
+            mixed = first if square is mass else rows.by_period(_times(x, square))
+            sums = np.array([first, total, of_stated, second, mixed, squares, squares])
+        else:
+            base, squared = _times(v, mass), _times(v, square)
+            total = rows.by_period(base)
+            expected = total if square is mass else rows.by_period(squared)
+            mixed, squares = rows.by_period(x * squared), rows.by_period(v * squared)
+            sums = np.array([first, total, of_stated, second, mixed, squares, expected])
         if rows.cell is None:
             return cls(sums, None)
-        by_group = np.array([np.bincount(rows.cell, term, GROUPS * rows.periods) for term in linear[:2]])
+        by_group = np.array([np.bincount(rows.cell, term, GROUPS * rows.periods) for term in (weighed, base)])
         return cls(sums, by_group.reshape(2, GROUPS, -1))
 
     @classmethod
@@ -49,12 +59,26 @@ class PeriodSums:
         return cls(np.sum([part.sums for part in parts], axis=0), sum(groups[1:], groups[0]) if groups else None)
 
 
-class DatedRows(NamedTuple):
+def _times(values: Array, factors: Array | None) -> Array:
+    return values if factors is None else values * factors
+
+
+@dataclass(frozen=True, eq=False)
+class DatedRows:
     period: Array  #: from 0
     periods: int
-    mass: Array
-    square: Array  #: each row's squared weight times its count
+    mass: Array | None  #: None for ones, as is `square`
+    square: Array | None  #: each row's squared weight times its count
     cell: Array | None  #: with clusters, the row's group of them times `periods`, plus its period
+
+    def by_period(self, values: Array | None) -> Array:
+        return np.bincount(self.period, values, self.periods)
+
+    @cached
+    def totals(self) -> tuple[Array, Array]:
+        """Each period's `mass` and `square`."""
+        mass = self.by_period(self.mass)
+        return mass, mass if self.square is self.mass else self.by_period(self.square)
 
 
 class Change(NamedTuple):

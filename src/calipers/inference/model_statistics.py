@@ -208,8 +208,8 @@ class ModelStatistics:
             metrics = [metric for metric in metrics if metric.tasks != ("binary",)]
 
         def analyse(column: int) -> tuple[ScoreBins, list[RankedStatistic]]:
-            bins = cut(rankings[column])
-            return bins, [RankedStatistic(metric, rankings[column], bins, column) for metric in metrics]
+            bins, ranking = cut(rankings[column]), rankings[column].with_steps()
+            return bins, [RankedStatistic(metric, ranking, bins, column) for metric in metrics]
 
         size = sum(len(ranking.keys) for ranking in rankings) if len(rankings[0].keys) > 30_000 else 0
         analysed = map_threads(analyse, range(len(rankings)), size)

@@ -19,6 +19,9 @@ ECE_BINS = 10
 _EDGES = np.arange(1, ECE_BINS) / ECE_BINS
 _LOGIT_EDGES = logit(_EDGES)
 _MOST_ITERATIONS = 60
+#: With more bins than this, a fit starts on runs of so many.
+_POOLED_FROM, _POOLED_BINS = 4096, 16
+_DIVERGES = "the fit does not converge"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +67,16 @@ class Calibration:
         self.edges = in_dtype(_LOGIT_EDGES if from_logits else _EDGES, dtype)
         if bins.one_score_each:  # then none lies across an edge
             self.bins = bins.with_value(bins.pooled_weight * self.scale.probability(bins.low))
-            self.ece_bins = self.edges.searchsorted(bins.low)
         else:
             firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
             cuts = np.sort(np.concatenate([bins.starts, firsts[firsts < len(ranking.keys)]]))
             self.bins = cut(ranking, cuts[run_starts(cuts)], self.scale.probability)
-            self.ece_bins = firsts.searchsorted(self.bins.starts, "right")
+        firsts = np.empty(ECE_BINS + 1, np.intp)
+        firsts[0], firsts[1:-1], firsts[-1] = 0, self.bins.low.searchsorted(self.edges, "right"), len(self.bins.low)
+        sizes = firsts[1:] - firsts[:-1]
+        #: The ECE bins that have rows, and that of each of `bins`.
+        self.occupied, self.ece_bins = sizes.nonzero()[0], np.arange(ECE_BINS).repeat(sizes)
+        self._ece_starts = firsts[self.occupied]
         self.bin_weights = self.bins.pooled_weight
         #: Each bin's mean probability.
         self.chances = self.bins.value / self.bin_weights
@@ -79,7 +86,13 @@ class Calibration:
     @cached
     def gaps(self) -> Array:
         """In each ECE bin, the positives' weight less what the probabilities expect, as a share of all the weight."""
-        return np.bincount(self.ece_bins, self.bins.weight[1] - self.bins.value, ECE_BINS) / self.total
+        gaps = np.zeros(ECE_BINS)
+        gaps[self.occupied] = self.by_ece_bin(self.bins.weight[1] - self.bins.value) / self.total
+        return gaps
+
+    def by_ece_bin(self, values: Array) -> Array:
+        """Sums of a value for each of `bins`, in the `occupied` ones."""
+        return np.add.reduceat(values, self._ece_starts)
 
     @cached
     def smooth(self) -> SmoothCalibration:
@@ -116,36 +129,65 @@ class Calibration:
 
     def fit(self, free_slope: bool) -> LogisticLine | str:
         """The maximum-likelihood line, or the reason why there is none."""
-        bins = self.bins
-        if not (self.ranking.positives and self.ranking.negatives):
+        return self._lines[free_slope]
+
+    @cached
+    def _lines(self) -> dict[bool, LogisticLine | str]:
+        """Both, since one reading of the rows serves the two."""
+        lines = {free_slope: self._fit_to_bins(free_slope) for free_slope in (False, True)}
+        if self.bins.one_score_each:
+            return lines
+        # The bins give a start so close that one step on the rows themselves is almost always the last.
+        starts = {free: (line.intercept, line.slope) for free, line in lines.items() if not isinstance(line, str)}
+        known = dict(zip(starts.values(), self._row_sums(list(starts.values())), strict=True)) if starts else {}
+
+        def sums(*line: float) -> Sequence[float]:
+            return known.get(line) or self._row_sums([line])[0]
+
+        return lines | {free: _newton(sums, start, free) or _DIVERGES for free, start in starts.items()}
+
+    def _fit_to_bins(self, free_slope: bool) -> LogisticLine | str:
+        bins, logits, positives, negatives = self.bins, self.bin_logits, self.ranking.positives, self.ranking.negatives
+        if not (positives and negatives):
             return "every row has the same outcome"
-        logits = self.bin_logits
+        prior = float(np.log(positives / negatives))
         if free_slope:
-            occupied = bins.weight > 0
-            low, high = logits[occupied[0]], logits[occupied[1]]
+            low, high = logits[bins.weight[0] > 0], logits[bins.weight[1] > 0]
             if logits[0] == logits[-1]:
                 return "every row has the same probability"
             if low[-1] <= high[0] or high[-1] <= low[0]:
                 return "the probabilities separate the outcomes completely"
-        prior = float(np.log(self.ranking.positives / self.ranking.negatives))
-        stated = min(max(summed(bins.value) / self.total, EPSILON), 1 - EPSILON)
-        start = (prior, 0.0) if free_slope else (prior - math.log(stated / (1 - stated)), 1.0)
+            start = prior, 0.0
+        else:
+            stated = min(max(summed(bins.value) / self.total, EPSILON), 1 - EPSILON)
+            start = prior - math.log(stated / (1 - stated)), 1.0
         weights = None if self.ranking.plain and len(logits) == len(self.ranking.keys) else self.bin_weights
-        line = _newton(partial(_score_sums, logits, bins.weight[1], weights), start, free_slope)
-        if line is not None and not bins.one_score_each:
-            # The bins give a start so close that one step on the rows themselves is almost always the last.
-            line = _newton(self._row_sums, (line.intercept, line.slope), free_slope)
-        return line or "the fit does not converge"
+        sums = partial(_score_sums, logits, bins.weight[1], weights)
+        if not bins.one_score_each and len(logits) > _POOLED_FROM:  # the first steps need no such detail
+            rough = _newton(partial(_score_sums, *self._pooled), start, free_slope)
+            if rough and (line := _newton(sums, (rough.intercept, rough.slope), free_slope)):
+                return line
+        return _newton(sums, start, free_slope) or _DIVERGES
 
-    def _row_sums(self, intercept: float, slope: float) -> Sequence[float]:
+    @cached
+    def _pooled(self) -> tuple[Array, Array, Array]:
+        """The mean logit, the positives' weight and all the weight, in runs of bins."""
+        starts = np.arange(0, len(self.bin_logits), _POOLED_BINS)
+        parts = (self.bin_logits * self.bin_weights, self.bins.weight[1], self.bin_weights)
+        logits, positives, weights = (np.add.reduceat(part, starts) for part in parts)
+        return logits / weights, positives, weights
+
+    def _row_sums(self, lines: Sequence[tuple[float, ...]]) -> list[list[float]]:
+        """At each intercept and slope."""
         ranking = self.ranking
 
-        def add(block: slice) -> Sequence[float]:
+        def add(block: slice) -> list[Sequence[float]]:
             weights = None if ranking.plain else ranking.weights(block)
-            positives = ranking.labels(block) if weights is None else ranking.labels(block) * weights
-            return _score_sums(self.scale.logit(ranking.scores(block)), positives, weights, intercept, slope)
+            positives = ranking.labels(block).astype(np.float64) if weights is None else ranking.labels(block) * weights
+            logits = self.scale.logit(ranking.scores(block))
+            return [_score_sums(logits, positives, weights, *line) for line in lines]
 
-        return [sum(parts) for parts in zip(*map_blocks(add, len(ranking.keys)), strict=True)]
+        return np.sum(map_blocks(add, len(ranking.keys)), axis=0).tolist()  # type: ignore[no-any-return]
 
 
 def _score_sums(
@@ -154,9 +196,12 @@ def _score_sums(
     """The log-likelihood's two derivatives, and the three entries of its information matrix."""
     chance = _on_line(logits, intercept, slope)
     expected = chance if weights is None else chance * weights
-    miss, curvature = positives - expected, expected - expected * chance
-    tilted = curvature * logits
-    return summed(miss), dot(miss, logits), summed(curvature), summed(tilted), dot(tilted, logits)
+    work = positives - expected
+    first, second = summed(work), dot(work, logits)
+    np.subtract(expected, np.multiply(expected, chance, out=work), out=work)  # the curvature
+    flat = summed(work)
+    work *= logits
+    return first, second, flat, summed(work), dot(work, logits)
 
 
 def _on_line(logits: Array, intercept: float, slope: float) -> Array:

@@ -62,7 +62,7 @@ class ScoreBins:
     @cached
     def class_rows(self) -> Array:
         """The numbers of negatives and positives."""
-        return self.above[:, 0] if self.rows is self.weight else self.rows.sum(axis=1)
+        return np.add.reduce(self.rows, 1)  # type: ignore[no-any-return]
 
     @cached
     def all_rows(self) -> float:
@@ -89,7 +89,7 @@ class ScoreBins:
         """Of a negative and of a positive: sum(w**2) / sum(w). A class without rows takes the other's."""
         if self.square is self.weight:
             return np.array([1.0, 1.0])
-        typical = self.square.sum(axis=1) / np.maximum(self.above[:, 0], 1e-300)
+        typical = self.square.sum(axis=1) / np.maximum(self.weight.sum(axis=1), 1e-300)
         return np.where(typical > 0, typical, typical.max())  # type: ignore[no-any-return]
 
     @cached
@@ -152,7 +152,7 @@ def cut(ranking: Ranking, starts: Array | None = None, value: Callable[[Array], 
             return [np.add.reduceat(mass - positive, local), np.add.reduceat(positive, local)]
 
         if ranking.count is None:
-            positives = np.add.reduceat(labels, local, dtype=np.int64)
+            positives = np.add.reduceat(labels, local, dtype=np.int32)
             sums = [run_lengths(local, len(labels)) - positives, positives]
         else:
             sums = by_class(ranking.counts(block))
@@ -243,7 +243,8 @@ def _ranks(size: int, resolution: int) -> Array:
     """Which rows of a class get a bin of their own: evenly spread ones, and ever more towards both ends."""
     if size <= resolution:
         return np.arange(size)
-    tail = np.geomspace(1, size / 16, resolution // 8).astype(np.int64) - 1
+    spaced = 10.0 ** (np.arange(resolution // 8 - 1) * (np.log10(size / 16) / (resolution // 8 - 1)))
+    tail = np.concatenate([spaced.astype(np.int64), [size // 16]]) - 1  # as `geomspace` gives, in a third of its time
     ranks = np.concatenate([np.arange(resolution) * size // resolution, tail, size - 1 - tail[::-1]])
     ranks.sort(kind="stable")  # merges the three runs
     return ranks[run_starts(ranks)]

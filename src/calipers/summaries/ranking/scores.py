@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from calipers.blocks import BLOCK, Array, cached, dot, fill, map_blocks, map_threads
+from calipers.blocks import BLOCK, THREADED_FROM, Array, cached, dot, fill, map_blocks, map_threads
 from calipers.inputs.floats import in_dtype as in_dtype
 from calipers.sorting import run_lengths, run_starts, sort_in_place, sort_with_order, take
 from calipers.summaries.ranking.keys import Codec, rankable, round_down
@@ -163,13 +163,22 @@ class Ranking:
 
     def map_steps(self, work: Callable[[Steps], Result]) -> list[Result]:
         """`work` on each stretch of the staircase, highest scores first. A stretch may be empty."""
-        if len(self.spans) == 1:
-            return [work(self._only_steps)]
+        if len(self.spans) == 1 or "_all_steps" in vars(self):
+            return list(map(work, self._all_steps))
         return map_threads(lambda span: work(self._steps(span)), range(len(self.spans))[::-1], len(self.keys))
 
+    def with_steps(self) -> "Ranking":
+        """A passing copy for several metrics to read, which makes a short staircase once and does not leave it here."""
+        if len(self.keys) >= THREADED_FROM:
+            return self
+        other = object.__new__(Ranking)
+        vars(other).update(vars(self), _above=self._above)
+        vars(other)["_all_steps"] = other._all_steps
+        return other
+
     @cached
-    def _only_steps(self) -> Steps:
-        return self._steps(0)
+    def _all_steps(self) -> list[Steps]:
+        return [self._steps(index) for index in reversed(range(len(self.spans)))]
 
     def _steps(self, index: int) -> Steps:
         span, (tp_above, fp_above) = self.spans[index], self._above[index + 1]
