@@ -77,7 +77,7 @@ def _of_counts(metric: CountMetric, own: ModelStatistics) -> Influence:
         flagged = constant_label_sets(positives, negatives)
     tp, fp = positives * flagged, negatives * flagged
     tables = np.array([tp, fp, positives - tp, negatives - fp])
-    traced: list[Any] = [Traced(table, slot=slot) for slot, table in enumerate(tables)]
+    traced: list[Any] = [Traced(table, slot) for slot, table in enumerate(tables)]
     masks = [(positives > 0) | (spec.declared & (negatives > 0)), positives > 0]
     ratio = metric.compute(Table(*traced, *masks) if metric.of_all_classes else Counts(*traced))
     if ratio.chance is not None:
@@ -86,11 +86,14 @@ def _of_counts(metric: CountMetric, own: ModelStatistics) -> Influence:
     values = top / bottom
     # The last column is the positive class's, or the only one.
     merit = np.where(np.isfinite(values[:, -1]), values[:, -1] * (metric.direction or 1), -np.inf)
-    best, scale, gradient = int(merit.argmax()), np.zeros_like(values), np.zeros_like(tables)
+    best, gradient = int(merit.argmax()), np.zeros_like(tables)
     for side, slope in ((ratio.top, 1 / bottom), (ratio.bottom, -values / bottom)):
         if isinstance(side, Traced):
+            scale, own_side = np.zeros_like(values), dict[int, Array]()
             scale[best, -1] = np.broadcast_to(slope, values.shape)[best, -1]
-            side.add_gradient(gradient, scale)
+            side.add_gradient(own_side, scale)
+            for slot, part in own_side.items():
+                gradient[slot] += part
     slopes, chosen = np.where(np.isfinite(gradient[:, best]), gradient[:, best], 0), flagged[best]
     return _linear(np.where(chosen, slopes[TP], slopes[FN]), np.where(chosen, slopes[FP], slopes[TN]), own)
 

@@ -93,10 +93,13 @@ class Counting:
         rests on those few, however many others there are.
         """
         flips = (gradients[:, :FN, SMOOTHED] - gradients[:, FN:, SMOOTHED]) ** 2
-        variance_floors = flips * self.row_weights[..., classes] ** 2
-        parts = flips * self.sides[SQUARE, ..., classes]
-        rows = np.add.reduce(parts, (1, 3)) ** 2 / np.add.reduce(parts * variance_floors, (1, 3))
-        return np.maximum.reduce(variance_floors, (1, 3)), np.fmin(np.fmax(rows, 2), self.rows) - 1
+        # With sides and classes as one last axis.
+        variance_floors, parts = (
+            (flips * factors[..., classes]).swapaxes(1, 2).reshape(len(flips), len(self.rows), 2 * flips.shape[-1])
+            for factors in (self.row_weights**2, self.sides[SQUARE])
+        )
+        rows = np.add.reduce(parts, -1) ** 2 / np.vecdot(parts, variance_floors)
+        return np.maximum.reduce(variance_floors, -1), np.fmin(np.fmax(rows, 2), self.rows) - 1
 
     def of_all_classes(self, metrics: Sequence[Metric]) -> list[dict[str, Statistic]]:
         supported = known = self.positives > 0

@@ -38,7 +38,7 @@ class Differentiated:
         `masks` are a `Table`'s, and make the metrics ones of all classes.
         """
         self.metrics, self.rows = metrics, rows
-        traced: list[Any] = [Traced(table, slot=slot) for slot, table in enumerate(tables)]
+        traced: list[Any] = [Traced(table, slot) for slot, table in enumerate(tables)]
         counts = Table(*traced, *masks) if masks else Counts(*traced)
         self.ratios = [metric.compute(counts) for metric in metrics]
         stack, sets, classes = tables.shape[1:]
@@ -51,9 +51,12 @@ class Differentiated:
         lowering = -values * inverse
         gradients = np.zeros((len(metrics), *tables.shape))
         for index, ratio in enumerate(self.ratios):
+            own: dict[int, Array] = {}
             for side, scale in ((ratio.top, inverse), (ratio.bottom, lowering)):
                 if isinstance(side, Traced):
-                    side.add_gradient(gradients[index], scale[index])
+                    side.add_gradient(own, scale[index])
+            for slot, part in own.items():
+                gradients[index, slot] = part
         gradients = gradients.reshape(len(metrics), 4, stack, -1)[:, :, :2]
         #: metrics x 4 x (observed, smoothed) x all the sets' classes
         self.gradients = np.where(np.isfinite(gradients), gradients, 0)

@@ -95,9 +95,9 @@ def _pairing(metric: Metric, own: ModelStatistics, model: Influence, constant: I
         rows, weight, square = Rows(truth, pred), counts.mass[WEIGHT], counts.mass[SQUARE]
     elif spec.one_score:
         bins = own.bins[0]
-        label, at = bins.rows.nonzero()
-        rows = Rows(label.astype(bool), score=bins.low.take(at))
-        weight, square = bins.weight[label, at], bins.square[label, at]
+        cells = (bins.rows.ravel() > 0).nonzero()[0]
+        rows = Rows(cells >= len(bins.low), score=bins.low.take(cells, mode="wrap"))
+        weight, square = bins.weight.take(cells), bins.square.take(cells)
     elif own.sample is not None and (len(own.summary.truths) != 1 or isinstance(metric, MeanMetric)):
         return _from_sample(own, own.sample, own.statistics[metric.name].variance, model, constant)
     else:

@@ -141,8 +141,8 @@ class Calibration:
         starts = {free: (line.intercept, line.slope) for free, line in lines.items() if not isinstance(line, str)}
         known = dict(zip(starts.values(), self._row_sums(list(starts.values())), strict=True)) if starts else {}
 
-        def sums(*line: float) -> Sequence[float]:
-            return known.get(line) or self._row_sums([line])[0]
+        def sums(intercept: float, slope: float) -> Sequence[float]:
+            return known.get((intercept, slope)) or self._row_sums([(intercept, slope)])[0]
 
         return lines | {free: _newton(sums, start, free) or _DIVERGES for free, start in starts.items()}
 
@@ -177,7 +177,7 @@ class Calibration:
         logits, positives, weights = (np.add.reduceat(part, starts) for part in parts)
         return logits / weights, positives, weights
 
-    def _row_sums(self, lines: Sequence[tuple[float, ...]]) -> list[list[float]]:
+    def _row_sums(self, lines: Sequence[tuple[float, float]]) -> list[list[float]]:
         """At each intercept and slope."""
         ranking = self.ranking
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import Array, cached, dot, summed
+from calipers.summaries.losses import EPSILON
 from calipers.summaries.ranking.bins import ScoreBins
 
 
@@ -18,7 +20,9 @@ def pooled_starts(positives: Array, weights: Array) -> Array:
     starts, before = np.arange(len(weights)), np.inf
     while 32 < len(starts) < 0.9 * before:  # pool every falling run at once, while that makes headway
         shares, before = positives / weights, len(starts)
-        kept = np.append(True, shares[1:] > shares[:-1] * (1 + 1e-12)).nonzero()[0]
+        rises = np.empty(before, bool)
+        rises[0], rises[1:] = True, shares[1:] > shares[:-1] * (1 + 1e-12)
+        kept = rises.nonzero()[0]
         starts, positives, weights = starts[kept], np.add.reduceat(positives, kept), np.add.reduceat(weights, kept)
     blocks: list[tuple[int, float, float]] = []
     for start, hits, weight in zip(starts.tolist(), positives.tolist(), weights.tolist(), strict=True):
@@ -32,7 +36,7 @@ def pooled_starts(positives: Array, weights: Array) -> Array:
 def losses_of(name: str, chances: Array) -> Array:
     """The "log_loss" or "brier" loss of a negative and of a positive, at each probability."""
     given = np.array([1 - chances, chances])
-    return (1 - given) ** 2 if name == "brier" else -np.log(given.clip(np.finfo(np.float64).eps))  # type: ignore[no-any-return]
+    return (1 - given) ** 2 if name == "brier" else -np.log(np.maximum(given, EPSILON))  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +51,22 @@ class IsotonicFit:
     @classmethod
     def of(cls, weight: Array, typical_weight: Array) -> "IsotonicFit":
         """From the negatives' and positives' weight at each score, lowest first."""
-        starts = pooled_starts(weight[1], weight.sum(axis=0))
+        starts = pooled_starts(weight[1], weight[0] + weight[1])
         return cls(starts, np.add.reduceat(weight, starts, axis=1), typical_weight)
 
-    @property
+    @cached
     def chances(self) -> Array:
-        return self.weight[1] / self.weight.sum(axis=0)  # type: ignore[no-any-return]
+        return self.weight[1] / (self.weight[0] + self.weight[1])  # type: ignore[no-any-return]
+
+    @cached
+    def total(self) -> float:
+        return summed(self.weight.ravel())
 
     def loss(self, name: str) -> float:
-        return dot(self.weight.ravel(), losses_of(name, self.chances).ravel()) / float(self.weight.sum())
+        return dot(self.weight.ravel(), losses_of(name, self.chances).ravel()) / self.total
 
     def uncertainty(self, name: str) -> float:
-        shares = self.weight.sum(axis=1) / self.weight.sum()
+        shares = np.add.reduce(self.weight, 1) / self.total
         return dot(shares, losses_of(name, shares[1:])[:, 0])
 
     def optimism(self, name: str, shares: Array | float = 1.0) -> tuple[float, float]:
@@ -68,10 +76,10 @@ class IsotonicFit:
         summed squared error where the blocks are given, and 1.5 times that where the rows also place them.
         `shares` is how much of each block's noise the loss counts.
         """
-        chances, (negative, positive) = self.chances, self.typical_weight
+        chances, (negative, positive) = self.chances, self.typical_weight.tolist()
         row = chances * negative + (1 - chances) * positive
-        each = chances * (1 - chances) if name == "brier" else np.full(len(row), 0.5)
-        least = dot(row, each * shares) / float(self.weight.sum())
+        each = chances * (1 - chances) if name == "brier" else 0.5
+        least = summed(row * (each * shares)) / self.total
         return least, 1.5 * least
 
 
@@ -92,7 +100,7 @@ def loss_parts(classes: Sequence[ScoreBins], name: str, exclusive: bool) -> Loss
     found, weights = [], []
     for bins in classes:
         fit = IsotonicFit.of(bins.weight, bins.typical_weight)
-        weights.append(total := float(fit.weight.sum()))
+        weights.append(total := fit.total)
         if exclusive and name == "log_loss":
             shares = fit.weight[1] / total
             fitted, uncertainty = (
@@ -103,4 +111,5 @@ def loss_parts(classes: Sequence[ScoreBins], name: str, exclusive: bool) -> Loss
             found.append((fit.loss(name), fit.uncertainty(name), fit.optimism(name)[1]))
     # Two classes have the Brier score of one of them.
     scale = len(classes) if exclusive and (name == "log_loss" or len(classes) > 2) else 1
-    return LossParts(*(scale * np.average(found, axis=0, weights=weights)).tolist())
+    means = (sum(map(mul, parts, weights)) / sum(weights) for parts in zip(*found, strict=True))
+    return LossParts(*(scale * mean for mean in means))
