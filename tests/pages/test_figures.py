@@ -30,7 +30,9 @@ from sklearn import metrics
 
 import calipers as cp
 from calipers.render.plots import save_plots
+from calipers.render.plots.cutoffs import distributions, threshold_places
 from calipers.render.plots.kinds import KINDS, chart_of, gallery
+from calipers.render.plots.models import PlottedModels
 from calipers.render.plots.painter import Painter
 from calipers.render.plots.scales import Scale
 from calipers.results.names import shortened_apart
@@ -172,6 +174,52 @@ def test_exact_zeros_and_ones_are_drawn_on_their_own_side_of_the_threshold(share
     for mark, own in zip(marks[1:3], (truth, ~truth), strict=True):
         middles, heights = (mark.x[0][1:-1:2] + mark.x[0][2::2]) / 2, np.abs(mark.y[0][1:-1:2])
         assert heights[middles >= at].sum() == pytest.approx(np.mean(chances[own] >= threshold), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["proba", "score"])
+@pytest.mark.parametrize(("rows", "dtype"), [(900, np.float64), (20_000, np.float32)])
+def test_piles_of_tied_scores_are_drawn_on_their_own_side_of_every_threshold(kind, rows, dtype):
+    rng = np.random.default_rng(0)
+    truth, scores, weights = rng.random(rows) < 0.4, rng.random(rows), rng.uniform(0.5, 2, rows)
+    for value, own in ((1e-6, ~truth), (0.5, ~truth), (0.501, truth), (0.7, truth), (0.7249, ~truth), (0.9999, truth)):
+        scores[own & (rng.random(rows) < 0.2)] = value
+    report = cp.evaluate(truth, **{kind: scores.astype(dtype)}, weight=weights)
+    chart, table = distributions(PlottedModels.of(report)), report.curves["thresholds"]
+    places = threshold_places(report, chart.x)
+    assert (np.diff(places) <= 0).all() and "narrow bar" in chart.caption
+    assert np.abs(places - chart.x.position(table["threshold"])).max() < 0.03
+    for mark, rate in zip(chart.marks[:2], ("recall", "fpr"), strict=True):
+        corners, heights = chart.x.position(mark.x[0][::2]), np.abs(mark.y[0][1:-1:2])
+        tall = heights > 0.08
+        sides = corners[np.diff(tall, prepend=False, append=False)].reshape(-1, 2)
+        assert len(sides) == 3 and np.ptp(sides, axis=1).max() < 0.02
+        leaps = (np.diff(table[rate]) > 0.08).nonzero()[0][::-1]
+        assert (places[leaps + 1] <= sides[:, 0] + 1e-9).all() and (places[leaps] >= sides[:, 1] - 1e-9).all()
+
+
+@pytest.mark.parametrize("labels", [1, 2])
+def test_a_pile_among_many_scores_does_not_flatter_the_precision_recall_curve(labels):
+    rng = np.random.default_rng(0)
+    truth = rng.random((6000, labels)).squeeze() < 0.2
+    scores = np.where(rng.random(truth.shape) < 0.5, 0.5, rng.normal(size=truth.shape) + 2 * truth)
+    report = cp.evaluate(truth.astype(int), score=scores)
+    marks = chart_of(report, "pr").marks
+    curve = next(mark for mark in marks if ", AP" in mark.label)
+    expected = metrics.average_precision_score(*(each.reshape(6000, -1)[:, 0] for each in (truth, scores)))
+    assert np.trapezoid(curve.y, curve.x) == pytest.approx(expected, abs=0.02)
+    bands = [mark.x[0] for mark in marks if "band" in mark.label]
+    assert len(bands) == 2 * (labels == 1) and not any(band.min() < 0.7 < band.max() for band in bands)
+
+
+def test_captions_say_what_a_judge_moves_and_that_labels_stand_alone():
+    rng = np.random.default_rng(0)
+    values = rng.random(400)
+    judged = cp.evaluate(values=np.where(rng.random(400) < 0.3, values, np.nan), proxy=values**2)
+    assert "The dot is the mean estimated with the judge" in chart_of(judged, "values").caption
+    assert 'class="gauge' not in judged.to_html()
+    truth = rng.integers(0, 2, (200, 3))
+    chart = chart_of(cp.evaluate(truth, score=rng.random((200, 3))), "pr")
+    assert "against the rest" not in chart.caption and f"(guessing {truth[:, 0].mean():.2g})" in chart.marks[0].label
 
 
 @pytest.mark.parametrize(("digits", "weighted"), [(12, False), (3, False), (4, True)])

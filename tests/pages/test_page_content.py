@@ -155,6 +155,17 @@ def test_many_models_are_all_ranked_and_the_best_are_drawn():
     assert len(comparison.to_html()) < 400_000
 
 
+def test_six_models_with_every_threshold_make_a_small_page_with_short_headings():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 2, 1000)
+    models = {
+        f"{'long/' * 8}{skill}{'/name' * 8}": sigmoid(rng.normal(size=1000) + truth * skill) for skill in range(6)
+    }
+    page = cp.compare(truth, proba=models).to_html()
+    headings = re.findall(r'<th scope="col" class="r"><span class="name">(.*?)<', page)
+    assert len(page.encode()) < 400_000 and len(set(headings)) == 4 and max(map(len, headings)) <= 28
+
+
 def test_characters_that_cannot_be_written_or_that_reverse_text_are_spelt_out():
     page = cp.evaluate(["a\u202eb", "c\x1b", "d"], ["a\u202eb", "d", "d"]).to_html()
     assert "a\\u202eb" in page

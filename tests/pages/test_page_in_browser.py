@@ -116,6 +116,21 @@ def test_print_has_the_folded_metrics_and_headings_on_every_sheet(visit):
     assert page.locator("details[open]").count() == 0
 
 
+def test_a_table_too_wide_for_the_paper_is_printed_in_parts(visit):
+    rng = np.random.default_rng(0)
+    features = {f"measure{index:02}": rng.normal(size=300) for index in range(30)}
+    truth, chances = zero_rows(rows=300)
+    page = visit(cp.evaluate(truth, proba=chances, features=features, worst=5).to_html())
+    cells = page.locator("#worst :is(td, thead th)").all_text_contents()
+    printed = " ".join(sheets(page)).split()
+    assert len(cells) > 200 and [word for word in " ".join(cells).split() if word not in printed] == []
+    assert page.locator("#worst table").count() == 1 and page.locator("nav").is_visible()
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.emulate_media(media="print")
+    assert page.locator("#worst table:visible").count() > 2 and page.evaluate(OVERFLOW) == 0
+
+
 def test_a_phone_opens_on_the_gates_and_the_verdict(visit):
     result = eight_models()
     gated = cp.evaluate(zero_rows()[0], proba=zero_rows()[1])
@@ -141,6 +156,7 @@ def test_without_scripts_the_page_is_whole_and_offers_no_dead_controls(visit):
     page = visit(report.to_html(), java_script_enabled=False)
     assert page.locator("[data-show=tp]").text_content() == f"{report.confusion.tp:,}"
     assert page.locator("#cost").text_content() == brief(report["cost"].value, 4)
+    assert number(page.locator("[data-show=recall]").inner_text()) == pytest.approx(report["recall"].value, abs=5e-5)
     assert page.get_by_role("img").count() == 10
     assert page.get_by_role("button").count() == page.get_by_role("slider").count() == 0
 
@@ -183,6 +199,29 @@ def test_every_threshold_on_the_page_is_safe_to_paste(visit, given):
         flagged = widened >= float(texts["threshold"])
         assert (number(texts["tp"]), number(texts["fp"])) == ((flagged & truth).sum(), (flagged & ~truth).sum())
         assert len(texts["threshold"]) <= len(repr(float(scores[flagged].min())))
+
+
+def test_the_explorer_equals_numpy_with_weights_ties_and_piles(visit):
+    rng = np.random.default_rng(0)
+    truth, weights = rng.random(5000) < 0.3, rng.gamma(2, size=5000)
+    chances = np.select(
+        [rng.random(5000) < 0.2 for _ in range(2)], [0, 0.5], expit(rng.normal(size=5000) + truth).round(4)
+    )
+    report = cp.evaluate(truth, proba=chances, weight=weights)
+    seen = every_step(visit(report.to_html()), len(report.curves["thresholds"]["tp"]))
+    for texts in seen[1:]:
+        flagged = chances >= float(texts["threshold"].replace("above all", "inf"))
+        expected = [weights[(truth == own) & (flagged == side)].sum() for side in (1, 0) for own in (1, 0)]
+        assert [number(texts[name]) for name in ("tp", "fp", "fn", "tn")] == pytest.approx(expected, rel=5.01e-4)
+    assert seen[-1]["fn"] == seen[-1]["tn"] == "0"
+
+
+def test_the_explorer_starts_at_the_counts_of_labels_given_beside_the_scores(visit):
+    truth, chances = zero_rows(rows=400)
+    report = cp.evaluate(truth, chances > 0.6, proba=chances)
+    page = visit(report.to_html())
+    assert report.threshold is None and "no threshold was set" not in page.content()
+    assert counts(page) == {name: getattr(report.confusion, name) for name in ("tp", "fp", "fn", "tn")}
 
 
 def test_dragging_moves_the_threshold_to_the_pointer(visit):

@@ -13,18 +13,19 @@ from markupsafe import Markup, escape
 
 from calipers.errors import printable
 from calipers.render.cells import series
-from calipers.render.document import Document, Figures, Section, ThresholdExplorer, Verbatim, Words, spans
+from calipers.render.document import Document, EntryTable, Figures, Section, ThresholdExplorer, Verbatim, Words, spans
 from calipers.render.grid import Grid
 from calipers.render.page.drawing import SIDE, Drawing
 from calipers.render.page.explorer import Explorer
 from calipers.render.plots.chart import PALETTE
 from calipers.render.plots.kinds import gallery
 from calipers.render.wording import Wording, split_options
+from calipers.results.names import shortened_apart
 
 __all__ = ["to_notebook", "to_page"]
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_UNBROKEN = 12
+_UNBROKEN = 18
 _NAMED_FILES = 3
 
 
@@ -78,6 +79,14 @@ def _name(label: object) -> str:
     return Markup('<span class="name">%s</span>') % text if len(text) > _UNBROKEN else text
 
 
+def _headings(table: EntryTable[Any]) -> list[Words]:
+    """Long names are shortened where the table's title, just above, has them in full."""
+    named = [str(span.label) for span in spans(table.title) if isinstance(span, Verbatim)]
+    short = dict(zip(named, shortened_apart(named), strict=True))
+    titles = (column.title for column in table.columns)
+    return [Verbatim(short.get(str(t.label), t.label)) if isinstance(t, Verbatim) else t for t in titles]
+
+
 def _input_name(files: Sequence[str]) -> str:
     """Without their folders, unless only those tell them apart."""
     names = [PurePath(file).name for file in files]
@@ -96,5 +105,6 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals |= {"SIDE": SIDE, "PALETTE": PALETTE, "name": _name, "input_name": _input_name}
+    environment.globals["headings"] = _headings
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

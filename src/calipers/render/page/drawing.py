@@ -15,6 +15,8 @@ from calipers.render.plots.scales import Scale
 
 #: The side of the SVG's own coordinates.
 SIDE = 2000
+#: In those coordinates, the detail that a line's own width hides.
+_GRAIN = 6
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,25 @@ def _stroke(chart: Chart, mark: Drawn) -> Stroke:
     if isinstance(mark, Dots):  # a stroke of no length with round ends stays round however the box stretches
         path = "".join(dict.fromkeys(f"M{x} {y}h.1" for x, y in points))
     elif isinstance(mark, Line):
-        path = _through(points)
+        path = _through(_thinned(points))
     else:
         path = "".join(_through(corners) + "z" * isinstance(mark, Shapes) for corners in points)
     style = "" if isinstance(mark, Whiskers) else mark.style
     strength = round(mark.strength, 2) if isinstance(mark, Shapes) else 1.0
     return Stroke(type(mark).__name__.lower(), style, mark.ink, strength, path, mark.label)
+
+
+def _thinned(points: list[list[int]]) -> list[list[int]]:
+    """Without points that lie within the grain of the last one kept, unless a longer step starts there."""
+
+    def apart(one: list[int], other: list[int]) -> bool:
+        return max(abs(one[0] - other[0]), abs(one[1] - other[1])) > _GRAIN
+
+    kept = points[:1]
+    for point, following in pairwise(points[1:]):
+        if apart(kept[-1], point) or apart(point, following):
+            kept.append(point)
+    return kept + points[-1:]
 
 
 def _through(points: list[list[int]]) -> str:

@@ -1,5 +1,6 @@
 """The threshold explorer: each model's counts at its stored thresholds, among which the page's script picks."""
 
+import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -24,12 +25,13 @@ from calipers.results.cutoffs import (
     share_a_scale,
     threshold_text,
 )
-from calipers.results.digits import brief
+from calipers.results.digits import brief, fixed, percent_places
 from calipers.results.report import ReportData
 
 _RATES = ("precision", "recall", "specificity", "f1", "accuracy")
 _TARGETS = ("recall", "precision", "specificity")
 _DIGITS = 4
+_PLACES = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,40 +40,44 @@ class Track:
 
     model: PlottedModel
     shown: Mapping[str, str]  #: the first row shown, which is also all that a page without scripts has
+    place: float  #: of that row, along the figure
     data: Mapping[str, Any]
 
     @classmethod
     def of(cls, model: PlottedModel, places: Array, prices: Mapping[str, float]) -> "Track":
         report, table = model.report, model.report.curves["thresholds"]
-        own = own_row(report)
-        start = int(np.abs(table["flagged"] - positive_share(report)).argmin()) if own is None else own
+        start = _first_row(report)
         texts = [
             decimal_text(row_threshold(table, row)) if flagged else "above all"
             for row, flagged in enumerate(table["flagged"].tolist())
         ]
         if report.threshold is not None:
             texts[start] = threshold_text(report)
-        counts = {name: table[name].tolist() for name in OUTCOMES}
-        # A cost is linear in the prices, so the amount of each kind of error is all the script needs.
-        amounts = {kind: table[f"{kind}_amount"].tolist() for kind in prices} if report.cost_columns else None
-        total = sum(column[start] for column in counts.values())
-        cost = sum(price * (amounts or counts)[kind][start] for kind, price in prices.items()) / total
+        counts = {name: table[name][start].item() for name in OUTCOMES}
+        by_row = bool(report.cost_columns)
+        errors = {kind: table[f"{kind}_amount" if by_row else kind] for kind in prices}
+        cost = sum(price * errors[kind][start] for kind, price in prices.items()) / sum(counts.values())
         below, above = neighbours(table)
         gapless = bool(table["gapless"][0])
         data = {
             "name": model.label,
             "start": start,
-            "thresholds": texts,
-            "places": places.round(4).tolist(),
-            "counts": counts,
-            "amounts": amounts,
-            "above": _bounds(above, np.inf),
-            "below": None if gapless else _bounds(below, -np.inf),
+            "thresholds": ";".join(texts),
+            "places": _packed((places * _PLACES).round()),
+            "positives": _packed(np.diff(table["tp"], prepend=0)),
+            "negatives": _packed(np.diff(table["fp"], prepend=0)),
+            # A cost is linear in the prices, so the amount of each kind of error is all the script needs.
+            "amounts": {kind: _packed(column) for kind, column in errors.items()} if by_row else None,
+            "above": _packed(np.where(np.isnan(above), np.inf, above)),
+            "below": None if gapless else _packed(np.where(np.isnan(below), -np.inf, below)),
             "single": is_single(table),
-            "holdsCheapest": gapless or (not amounts and "hull" in table and bool(table["hull"][0])),
+            "holdsCheapest": gapless or (not by_row and "hull" in table and bool(table["hull"][0])),
         }
-        shown = {name: amount(column[start]) for name, column in counts.items()}
-        return cls(model, shown | {"threshold": texts[start], "cost": brief(cost, _DIGITS)}, data)
+        rates = {name: float(table[name][start]) for name in (*_RATES, "flagged")}
+        shown = {name: amount(count) for name, count in counts.items()}
+        shown |= {name: fixed(rate, max(_DIGITS, percent_places(rate) + 2)) for name, rate in rates.items()}
+        shown |= {"threshold": texts[start], "cost": brief(cost, _DIGITS)}
+        return cls(model, shown, round(float(places[start]), 4), data)
 
 
 @dataclass(frozen=True)
@@ -118,13 +124,28 @@ class Explorer:
 
     @property
     def data(self) -> Mapping[str, Any]:
-        return {"models": [track.data for track in self.tracks], "along": self.along, "digits": _DIGITS}
+        return {"tracks": [t.data for t in self.tracks], "along": self.along, "digits": _DIGITS, "width": _PLACES}
 
 
-def _bounds(scores: Array, absent: float) -> list[float | str]:
-    """JSON has no infinity, but the script reads it from text."""
-    known = np.where(np.isnan(scores), absent, scores).tolist()
-    return [score if abs(score) < np.inf else "Infinity" if score > 0 else "-Infinity" for score in known]
+def _first_row(report: ReportData) -> int:
+    own = _own_counts(report)
+    return int(np.abs(report.curves["thresholds"]["flagged"] - positive_share(report)).argmin()) if own is None else own
+
+
+def _own_counts(report: ReportData) -> int | None:
+    """The row with the report's own counts. Labels that were given apart from the scores may have none."""
+    table, matrix = report.curves["thresholds"], report.confusion
+    if report.threshold is not None or matrix is None:
+        return own_row(report)
+    same = np.isclose([table["tp"], table["fp"]], [[matrix.tp], [matrix.fp]], 1e-9, 0).all(axis=0)
+    return int(same.argmax()) if same.any() else None
+
+
+@np.errstate(all="ignore")
+def _packed(numbers: Array) -> tuple[str, str]:
+    """The name of the smallest typed array that holds the numbers exactly, and its bytes in Base64."""
+    kind = next((kind for kind in ("<u1", "<u2", "<f4") if (numbers.astype(kind) == numbers).all()), "<f8")
+    return f"{np.dtype(kind).name.capitalize()}Array", base64.b64encode(numbers.astype(kind).tobytes()).decode()
 
 
 def _remark(reports: list[ReportData]) -> str:
@@ -133,6 +154,6 @@ def _remark(reports: list[ReportData]) -> str:
     if not all(table["gapless"][0] for table in tables):
         sizes = series(f"{len(table['tp']):,}" for table in tables)
         text += f"The page holds {sizes} thresholds, and the counts are exact at each. "
-    if any(report.threshold is None for report in reports):
+    if any(_own_counts(report) is None for report in reports):
         text += "Where no threshold was set, this starts where as many rows are flagged as are positive. "
     return f"{text}A threshold picked on these rows will look a little better here than on new ones."

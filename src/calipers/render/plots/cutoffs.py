@@ -1,7 +1,7 @@
 """What the choice of threshold does: the scores on either side of it, the metrics along it, and the net benefit."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,7 +24,15 @@ from calipers.render.plots.chart import (
 )
 from calipers.render.plots.models import RARE, PlottedModels, choose
 from calipers.render.plots.scales import Scale, round_ticks, shares, spanning, unit
-from calipers.results.cutoffs import decimal_text, neighbours, own_row, positive_share, row_threshold, threshold_text
+from calipers.results.cutoffs import (
+    decimal_text,
+    is_single,
+    neighbours,
+    own_row,
+    positive_share,
+    row_threshold,
+    threshold_text,
+)
 from calipers.results.digits import brief, percent
 from calipers.results.names import shortened_apart
 from calipers.results.plain import Columns
@@ -39,8 +47,10 @@ OUTCOMES = {
 }
 #: The share of a padded axis that lies beyond the histogram at either end.
 _MARGIN = 0.025 / 1.05
-#: The share of a class from which rows at an end get a bar of their own.
-_PILE = 0.02
+#: Rows with one score get a bar of their own from this share of a class at an end, this elsewhere, and this number.
+_END_PILE, _PILE, _PILE_ROWS = 0.02, 0.05, 4.5
+#: That bar's least and greatest share of the axis, unless it stands in a margin.
+_PILE_WIDTH = 0.008, 0.016
 _SCORE_NAMES = {"proba": "Predicted probability", "logits": "Logit", "score": "Score"}
 
 
@@ -65,13 +75,13 @@ def _alike(plotted: PlottedModels) -> PlottedModels:
 
 def distributions(plotted: PlottedModels) -> Chart:
     """The positives' histogram above the negatives', each as shares of its own class."""
-    x, marks, tallest, piled = score_axis(plotted), list[Mark](), 0.0, False
+    x, marks, tallest, middles = score_axis(plotted), list[Mark](), 0.0, list[float]()
     negative, positive = shortened_apart(plotted.first.classes.labels)
     for model in plotted.models:
-        edges, masses = _histogram(model.report, x)
-        piled |= bool(masses[:, [0, -1]].any())
-        for mass, sign, ink, name in ((masses[1], 1, MAIN, positive), (masses[0], -1, "muted", negative)):
-            heights = mass / (mass.sum() or 1)
+        piles = _Piles.of(model.report, x)
+        edges, masses = _histogram(model.report, x, piles)
+        middles += (piles.sides.mean(axis=1)).tolist()
+        for heights, sign, ink, name in ((masses[1], 1, MAIN, positive), (masses[0], -1, "muted", negative)):
             outline, tallest = np.pad(sign * heights.repeat(2), 1), max(tallest, float(heights.max()))
             if plotted.alone:
                 marks.append(Shapes([edges], [outline], ink, f"Truly {name}", 0.75))
@@ -84,7 +94,9 @@ def distributions(plotted: PlottedModels) -> Chart:
     y = Scale(f"Share of the class{halves}", -reach, reach, named=ticks)
     marks.append(level_line(x, 0, style="thin"))
     caption = f"Rows that are truly {positive} stand above the line, and those that are truly {negative} hang below it."
-    caption += " A bar at the very edge holds the rows piled up at that end, such as exact zeros." * piled
+    inner = [_MARGIN < middle < 1 - _MARGIN for middle in middles]
+    caption += " A bar at the very edge holds the rows piled up at that end, such as exact zeros." * (not all(inner))
+    caption += " A narrow bar holds rows that share one score." * any(inner)
     peaks = (
         f"{model.label}: the commonest score is near {_peak(model.report, 'positives')} for {positive} "
         f"and {_peak(model.report, 'negatives')} for {negative}."
@@ -93,35 +105,58 @@ def distributions(plotted: PlottedModels) -> Chart:
     return Chart(plotted.titled("Scores by class"), x, y, marks, caption, " ".join(peaks))
 
 
-def _histogram(report: ReportData, x: Scale) -> tuple[Array, Array]:
-    """The corners across, and the negatives' and positives' mass in each bar.
+@dataclass(frozen=True)
+class _Piles:
+    """Scores that many rows share. Spread over a bin, they would be drawn on the wrong side of a threshold in it."""
 
-    Rows piled up at an end stand in the axis's margin. In the outermost bin, they would be drawn on the wrong side of
-    a threshold that lies inside it.
-    """
-    bins, table = report.curves["scores"], report.curves["thresholds"]
-    masses = np.pad(np.array([bins["negatives"], bins["positives"]], np.float64), ((0, 0), (2, 2)))
-    totals, scores = masses.sum(axis=1), neighbours(table)[1]
-    piles = []
-    if len(scores) > 1 and table["threshold"][-1] <= bins["low"][0]:
-        piles.append((0, 2, [table["tn"][-2], table["fn"][-2]]))
-    if len(top := (scores >= bins["high"][-1]).nonzero()[0]):
-        piles.append((-1, -3, [table["fp"][top[-1]], table["tp"][top[-1]]]))
-    for margin, outermost, counts in piles:
-        pile = np.minimum(counts, masses[:, outermost])
-        if (pile > _PILE * totals).any():
-            masses[:, margin], masses[:, outermost] = pile, masses[:, outermost] - pile
-    left, right = x.at([[0.002, _MARGIN - 0.003], [1.003 - _MARGIN, 0.998]])
-    return np.concatenate([left, bins["low"], bins["high"][-1:], right]).repeat(2), masses
+    scores: Array  #: rising
+    masses: Array  #: of the negatives and the positives
+    sides: Array  #: the left and right of each one's bar, along the axis
+
+    @classmethod
+    def of(cls, report: ReportData, x: Scale) -> "_Piles":
+        bins, table = report.curves["scores"], report.curves["thresholds"]
+        # Stored thresholds are under 1% of either class apart, so a longer step is made by the score that ends it.
+        scores, steps = neighbours(table)[1][::-1], np.diff([table["fp"], table["tp"]], prepend=0)[:, ::-1]
+        totals = steps.sum(axis=1, keepdims=True)
+        lowest, highest = scores <= min(scores[0], bins["low"][0]), scores >= max(np.nanmax(scores), bins["high"][-1])
+        least = np.where(lowest | highest, _END_PILE, _PILE) * totals
+        piled = (steps > least.clip(_PILE_ROWS * totals.sum() / report.rows)).any(axis=0)
+        shared, lowest, highest = scores[piled], lowest[piled], highest[piled]
+        places = x.position(shared[~(lowest | highest)]).clip(0, 1)
+        width = np.clip(np.diff(places).min(initial=1) * 0.8, *_PILE_WIDTH)
+        room = width * np.arange(len(places))  # neighbours move apart, and none enters a margin
+        left = np.maximum.accumulate(places - width / 2 - room).clip(_MARGIN, 1 - _MARGIN - width * len(room)) + room
+        sides = np.where(lowest[:, None], [0.002, _MARGIN - 0.003], [1.003 - _MARGIN, 0.998])
+        sides[~(lowest | highest)] = left[:, None] + [0, width]
+        return cls(shared, steps[:, piled], np.maximum.accumulate(sides.ravel()).reshape(-1, 2))
+
+
+def _histogram(report: ReportData, x: Scale, piles: _Piles) -> tuple[Array, Array]:
+    """The corners across, and the shares of the negatives and of the positives at which their outlines run between."""
+    bins = report.curves["scores"]
+    masses = np.array([bins["negatives"], bins["positives"]], np.float64)
+    totals = masses.sum(axis=1, keepdims=True)
+    cuts = bins["low"][1:].astype(np.float32 if is_single(report.curves["thresholds"]) else np.float64)
+    np.subtract.at(masses.T, cuts.searchsorted(piles.scores, "right"), piles.masses.T)
+    edges, sides = np.append(bins["low"], bins["high"][-1]), x.at(piles.sides.ravel())
+    corners = np.unique(np.concatenate([edges, sides]))
+    heights = np.pad(masses.clip(0), ((0, 0), (1, 1)))[:, edges.searchsorted(corners[:-1], "right")]
+    pile, within = np.divmod(sides.searchsorted(corners[:-1], "right"), 2)
+    heights[:, within == 1] += piles.masses[:, pile[within == 1]]
+    return corners.repeat(2), heights / np.where(totals, totals, 1)
 
 
 def threshold_places(report: ReportData, x: Scale) -> Array:
-    """Where each stored threshold lies along the axis. Only one that flags all or nothing passes a margin's bar."""
-    bins, table = report.curves["scores"], report.curves["thresholds"]
+    """Where each stored threshold lies along the axis: left of the piles that it flags, and right of the others."""
+    bins, table, piles = report.curves["scores"], report.curves["thresholds"], _Piles.of(report, x)
     at = table["threshold"]
     everything = (table["tn"] + table["fn"] == 0) & (at <= bins["low"][0])
     nothing = (table["flagged"] == 0) & (at >= bins["high"][-1])
-    return np.select([everything, nothing], [0.0, 1.0], x.position(at).clip(_MARGIN, 1 - _MARGIN))
+    passed = piles.scores.searchsorted(neighbours(table)[1])
+    room = np.concatenate([[0], piles.sides.ravel(), [1]]).reshape(-1, 2)[passed]
+    places = x.position(at).clip(_MARGIN, 1 - _MARGIN).clip(*room.T)
+    return np.select([everything, nothing], [0.0, 1.0], places)
 
 
 def _threshold_at(report: ReportData, x: Scale) -> float:

@@ -18,6 +18,8 @@ from calipers.results.names import shortened_apart
 from calipers.results.report import ReportData
 
 _WORST_CLASSES = 4
+#: Stored thresholds lie closer than this in recall, unless rows share a score or are few.
+_LEAP = 0.03
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,10 @@ class _Plane:
         if self.y != "precision":
             return Line(np.append(0, x), np.append(0, y), ink, label, style)
         x, y = x[~np.isnan(y)], y[~np.isnan(y)]
-        if exact:  # average precision is the area under these steps; straight lines between them would flatter
-            x, y = np.append(0, x).repeat(2)[1:-1], y.repeat(2)
+        # Average precision is the area under steps; a straight line across a wide one would flatter.
+        starts = np.append(0, x)[:-1]
+        stepped = ((x - starts > _LEAP) | exact).nonzero()[0]
+        x, y = np.insert(x, stepped, starts[stepped]), np.insert(y, stepped, y[stepped])
         return Line(x, y, ink, label, style)
 
     def point(self, metrics: Mapping[str, Estimate], ink: str, label: str = "") -> Iterator[Mark]:
@@ -77,9 +81,16 @@ def pr(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
         caption += " A dotted line is what guessing scores for the curve of its colour."
     else:
         marks.append(level_line(x, share, f"Guessing, {brief(share, 2)}"))
-    band = bands(plotted, "pr", ("recall", "precision"), x, y)
+    band = bands(plotted, "pr", ("recall", "precision"), x, y, _outside_ties)
     caption += _about_points(plotted, marks) + about_bands(plotted, band)
     return Chart(plotted.titled("Precision and recall"), x, y, band + marks, caption, _areas(plotted, _PR))
+
+
+def _outside_ties(report: ReportData, recalls: Array) -> Array:
+    """No threshold gives a recall part of the way through rows that share a score, so those have no precision."""
+    table = report.curves["thresholds"]
+    tied = (np.diff(table["recall"], prepend=0) > _LEAP) & (np.diff(table["fpr"], prepend=0) > _LEAP)
+    return ~tied.take(table["recall"].searchsorted(recalls), mode="clip")
 
 
 def gain(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
@@ -130,6 +141,7 @@ def _class_curves(report: ReportData, plane: _Plane) -> Iterator[Mark]:
     for index, name, ink in zip(shown.tolist(), names, SERIES, strict=False):
         rows, entry = table["class"] == index, classes.at(index)
         label = f"{name}, {plane.abbreviation} {value_text(entry[plane.area])}"
+        label += f" (guessing {brief(entry[plane.area].baseline, 2)})" * (plane is _PR)
         yield plane.line(table[plane.x][rows], table[plane.y][rows], ink, label, "solid" if few else "thin")
         if few:
             yield from plane.point(entry, ink)
@@ -146,13 +158,15 @@ def _class_curves(report: ReportData, plane: _Plane) -> Iterator[Mark]:
 def _about_points(plotted: PlottedModels, marks: list[Mark]) -> str:
     text = ""
     if "class_curves" in plotted.first.curves:
-        text = " Each class is set against the rest."
+        exclusive = plotted.first.task != "multilabel"
+        text, classes = (" Each class is set against the rest.", "classes") if exclusive else ("", "labels")
         if not plotted.alone:
-            text += " Each curve is the mean over the classes."
+            text += f" Each curve is the mean over the {classes}."
         elif len(plotted.first.classes) > len(SERIES):
-            text += " The coloured curves are the classes with the lowest ROC AUC."
+            text += f" The coloured curves are the {classes} with the lowest ROC AUC."
     if any(isinstance(mark, Dots) for mark in marks):
         text += f" A dot marks the predicted labels, with {level_text(plotted.first.level)}s."
+        text += " It also draws on the judge, so it may lie off the labelled rows' curve." * bool(plotted.first.proxy)
     return text
 
 

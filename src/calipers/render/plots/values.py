@@ -30,6 +30,7 @@ def values(plotted: PlottedModels) -> Chart:
     ]
     most = int(share.argmax())
     span = " to ".join(dict.fromkeys(brief(table[end][most]) for end in ("low", "high")))
-    caption = f"How common each value is. The dot is their mean, with its {level_text(report.level)}."
+    rows, dot = (" on the labelled rows", "the mean estimated with the judge") if report.proxy else ("", "their mean")
+    caption = f"How common each value is{rows}. The dot is {dot}, with its {level_text(report.level)}."
     summary = f"The mean is {with_interval(mean)}. The tallest bar, at {span}, holds {percent(share[most])}."
     return Chart(plotted.titled("Values"), x, y, marks, caption, summary)

@@ -71,9 +71,9 @@ def _table(
     columns: list[Column[str]] = [
         Column("metric", heading, "words"),
         Column("value", lambda name: Cell(number=found[name]), "estimate", hook="value", aside=level),
-        Column("", track, "gauge", Detail.PAGE),
     ]
-    if task_named(report.task).has_truth:
+    if task_named(report.task).has_truth:  # plain values have no scale, and would always fill their track
+        columns.append(Column("", track, "gauge", Detail.PAGE))
         columns.append(Column("baseline", baseline, hook="baseline", aside="best constant"))
     if any(name in report.cross_fitted for name in names) and not report.folds:
         fair = report.cross_fitted

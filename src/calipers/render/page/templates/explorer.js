@@ -2,13 +2,34 @@
 (() => {
   const byId = (id) => document.getElementById(id);
   if (!byId("thresholds")) return;
-  const { models, along, digits } = JSON.parse(byId("thresholds").textContent);
+  const { tracks, along, digits, width } = JSON.parse(byId("thresholds").textContent);
   const explorer = document.querySelector(".explorer");
   const plot = explorer.querySelector(".plot");
   const [slider, typed, target, rate] = ["threshold", "typed", "target", "rate"].map(byId);
   const prices = [byId("cost-fn"), byId("cost-fp")];
   const SLACK = 1e-12; // sums of weights miss an exact tie by rounding
   const lastOf = (model) => model.places.length - 1;
+
+  const unpack = ([type, text]) => [...new window[type](Uint8Array.from(atob(text), (byte) => byte.charCodeAt()).buffer)];
+
+  // The weight at and above each row, and below it. Each is summed from its own end, so that no rows make exactly 0.
+  function sides(weights) {
+    const sums = (list, sum = 0) => list.map((weight) => (sum += weight));
+    return [sums(weights), sums([...weights.slice(1), 0].reverse()).reverse()];
+  }
+
+  const models = tracks.map((track) => {
+    const [[tp, fn], [fp, tn]] = [track.positives, track.negatives].map(unpack).map(sides);
+    return {
+      ...track,
+      thresholds: track.thresholds.split(";"),
+      places: unpack(track.places).map((place) => place / width),
+      counts: { tp, fp, fn, tn },
+      amounts: track.amounts && { fn: unpack(track.amounts.fn), fp: unpack(track.amounts.fp) },
+      above: unpack(track.above),
+      below: track.below && unpack(track.below),
+    };
+  });
 
   // Numbers, read and written.
 
@@ -64,8 +85,8 @@
 
   function atThreshold(model, threshold) {
     const sought = model.single ? Math.fround(threshold) : threshold;
-    const row = Math.max(0, model.above.findLastIndex((score) => Number(score) >= sought));
-    if (!model.below || sought > Number(model.below[row])) return [row];
+    const row = Math.max(0, model.above.findLastIndex((score) => score >= sought));
+    if (!model.below || sought > model.below[row]) return [row];
     const lower = Math.min(row + 1, lastOf(model));
     const chosen = model.above[row] - sought <= sought - model.above[lower] ? row : lower;
     return [chosen, `the page has no counts at ${threshold}, so these are at ${model.thresholds[chosen]}, the nearest that it holds.`];
