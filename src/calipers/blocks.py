@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from math import inf
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -27,7 +28,7 @@ BLOCK = 65_536
 #: Below this many values, starting a thread costs more than it saves.
 THREADED_FROM = 300_000
 #: The seconds of work on blocks that pay for each thread: for its start, its cold cache and its waits for the GIL.
-WORK_PER_THREAD = 0.0006
+WORK_PER_THREAD = 0.0015
 MOST_THREADS = 8
 _DOT_PIECE = 8192
 _ONES = np.ones(_DOT_PIECE)
@@ -67,20 +68,18 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item], size: int
     """`work` on each item, taken by whichever thread is free. `size` is the number of values in the whole job."""
     threads = 1 if len(items) <= 1 else thread_count(size)
     done: list[Result] = []
+    pace = inf
     if threads > 1 and size <= 2 * BLOCK * len(items):
         # A block may take microseconds or milliseconds, so the first ones are timed. One alone may be slow by chance.
-        for item in items[:2]:
+        for item in items[: 2 if len(items) > threads + 1 else 1]:
             start = perf_counter()
             done.append(work(item))
-            worth = (perf_counter() - start) * (len(items) - len(done)) / WORK_PER_THREAD
-            if worth >= 4 * threads:
-                break
-            threads = min(threads, int(worth))
+            pace = min(pace, perf_counter() - start)
         items = items[len(done) :]
-    if threads <= 1 or len(items) <= 1:
+        threads = min(threads, int(pace * len(items) / WORK_PER_THREAD))
+    if (workers := min(threads, len(items))) <= 1:
         return done + [work(item) for item in items]
-    workers = min(threads, len(items))
-    return done + _in_threads(work, items, workers, threads // workers)
+    return done + _in_threads(work, items, workers, threads // workers, pace)
 
 
 def side_by_side(jobs: Sequence[Callable[[], Any]], size: int) -> list[Any]:
@@ -92,14 +91,21 @@ def side_by_side(jobs: Sequence[Callable[[], Any]], size: int) -> list[Any]:
     return [job() for job in jobs] if threads == 1 else _in_threads(operator.call, jobs, 2, threads // 2)
 
 
-def _in_threads(work: Callable[[Item], Result], items: Sequence[Item], workers: int, threads_each: int) -> list[Result]:
+def _in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int, threads_each: int, pace: float = inf
+) -> list[Result]:
+    """`pace` is the seconds that an item takes on one thread. Helpers leave if together the threads are slower."""
     results: list[Any] = [None] * len(items)
     waiting = deque(range(len(items)))
     failures: dict[int, BaseException] = {}
+    start, judged_from = perf_counter(), max(len(items) // 4, 2 * workers)
 
-    def run() -> None:
+    def run(helping: bool) -> None:
         _threads_left.set(threads_each)
         while not failures:
+            taken = len(items) - len(waiting)
+            if helping and taken >= judged_from and perf_counter() - start > pace * taken + WORK_PER_THREAD:
+                return  # they wait for the GIL, or for a core
             try:
                 index = waiting.popleft()
             except IndexError:
@@ -110,10 +116,10 @@ def _in_threads(work: Callable[[Item], Result], items: Sequence[Item], workers: 
                 failures[index] = failure
 
     # A copied context carries NumPy's error state into the thread.
-    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run,)) for _ in range(1, workers)]
+    helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run, True)) for _ in range(1, workers)]
     for helper in helpers:
         helper.start()
-    contextvars.copy_context().run(run)
+    contextvars.copy_context().run(run, False)
     for helper in helpers:
         helper.join()
     if failures:

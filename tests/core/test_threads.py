@@ -1,6 +1,7 @@
 """How many threads a job gets."""
 
 import threading
+import time
 
 import pytest
 
@@ -47,6 +48,20 @@ def test_only_enough_work_starts_threads(seconds, helpers, monkeypatch):
 
     assert blocks.map_blocks(work, 20 * blocks.BLOCK) == list(range(20))
     assert len(started) == helpers
+
+
+def test_a_helper_leaves_when_threads_are_slower_than_one(monkeypatch):
+    clock, caller = [0.0], threading.get_ident()
+    monkeypatch.setenv("CALIPERS_THREADS", "2")
+    monkeypatch.setattr(blocks, "perf_counter", lambda: clock[0])
+
+    def work(block):
+        clock[0] += 1 if block.start < 2 * blocks.BLOCK else 3
+        time.sleep(1e-3)
+        return threading.get_ident()
+
+    workers = blocks.map_blocks(work, 80 * blocks.BLOCK)
+    assert set(workers[30:]) == {caller}
 
 
 @pytest.mark.parametrize(("threads", "each"), [(1, 1), (2, 1), (5, 2), (8, 4)])

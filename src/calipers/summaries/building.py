@@ -64,7 +64,7 @@ def _merged(blocks: Sequence[list[Moments]]) -> tuple[Moments, ...]:
 
 def moments_of(rows: Rows, spec: Spec) -> tuple[Moments, ...]:
     """A summary's `moments` alone, of a regression or of a classifier's scores."""
-    pairs, width = ((), max(2, rows.row_size // 2)) if spec.task.classifies else (PAIRS, 2)
+    pairs, width = ((), max(1, rows.row_size // 2)) if spec.task.classifies else (PAIRS, 2)
     return _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None), pairs), len(rows), width))
 
 
@@ -129,7 +129,7 @@ def _of_classes(rows: Rows, spec: Spec, grid: Grid) -> Parts:
         measured = None if rows.measured is None else rows.measured[:, k]
         return _ranking(rows, grid.get("rankings"), columns[k], positive, spec.kind == "proba", measured)
 
-    moments, tops, per_cell = zip(*map_blocks(scan, len(rows), max(2, rows.row_size // 2)), strict=True)
+    moments, tops, per_cell = zip(*map_blocks(scan, len(rows), max(1, rows.row_size // 2)), strict=True)
     parts: Parts = {"moments": _merged(moments), "per_cell": per_cell[0] and Moments.merge(per_cell)}
     if pred is not None and spec.single_label:
         parts["counts"] = Confusion.build(rows.truth, pred, classes, rows.weight, rows.count)
