@@ -44,6 +44,12 @@ def listed(values: Iterable[object], limit: int = 8, quote: Callable[[Any], str]
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
+def series(items: Iterable[str]) -> str:
+    """As a sentence lists them: a, b and c."""
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def counted(number: float, noun: str, plural: str | None = None) -> str:
     """A number with its noun: 1 row, or 1,200 rows."""
     return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"

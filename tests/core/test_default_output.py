@@ -130,6 +130,12 @@ def test_a_clear_gap_shows_however_small_and_equal_values_read_alike():
     assert both_values(Estimate(0.7057, 0.58, 0.84), Estimate(0.7057, 0.69, 0.72)) == ("0.706", "0.706")
 
 
+def test_a_verdict_on_values_speaks_of_no_fit():
+    for other in (PROBA + 0.1, PROBA[::-1]):
+        verdict = cp.compare(values={"a": PROBA, "B": other}).verdict
+        assert "fitted" not in verdict and verdict.startswith('"') and '"B"' in verdict
+
+
 def test_probabilities_of_0_and_1_are_not_called_too_low():
     wrong = np.random.default_rng(0).random(2000) < np.where(TRUTH, 0.25, 0.12)
     (found,) = (f for f in cp.evaluate(TRUTH, proba=(TRUTH ^ wrong) * 1.0).findings if f.code == "miscalibrated")

@@ -75,8 +75,8 @@ def _may_be_miscalibrated(report: ReportData) -> bool:
 def metrics_disagree(comparison: Comparison) -> Iterator[Found]:
     """A challenger is clearly better by one metric and worse by another, or the reverse, as with a better MAE and a
     worse RMSE. Neither is wrong: they price errors differently. Make `primary` the one that matches your costs."""
-    for model, differences in comparison.differences.items():
-        gaps = {**differences, **comparison.cross_fitted.get(model, {})}
+    for model in comparison.differences:
+        gaps = comparison.fair_differences(model)
         for first, second, *whys in _TENSIONS:
             if first not in gaps or second not in gaps:
                 continue

@@ -8,6 +8,7 @@ import numpy as np
 
 from calipers.advice.context import FindingContext
 from calipers.blocks import Array
+from calipers.errors import series
 from calipers.summaries.residuals import residuals
 from calipers.summaries.row_block import RowBlock
 
@@ -41,7 +42,6 @@ def _named(context: FindingContext, found: list[dict[str, Any]], rows: int) -> t
     can_ask = context.rereadable and context.report.worst_rows is None
     if not positions:
         return " `worst=` lists them." * can_ask, {}
-    *others, last = map(str, positions[:_NAMED])
     more = len(positions) > _NAMED or min(rows, len(found)) == _KEPT < rows
-    listed = f"rows {', '.join(others)} and {last}" if others else f"row {last}"
+    listed = f"row{'s' * (len(positions) > 1)} {series(map(str, positions[:_NAMED]))}"
     return f" See {listed}, counting from 0{'; `worst=` lists more' * (more and can_ask)}.", {"positions": positions}

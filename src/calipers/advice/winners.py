@@ -9,7 +9,7 @@ from calipers.advice.causes import PROPER_SCORES, SQUARED_ERRORS
 from calipers.advice.context import FindingContext
 from calipers.advice.loss_parts import deciding_part
 from calipers.advice.numbers import both_values, sample_size
-from calipers.errors import counted
+from calipers.errors import counted, series
 from calipers.inputs.tasks import VALUES
 from calipers.results.comparison import ComparisonData
 from calipers.results.digits import percent
@@ -78,6 +78,8 @@ def comparison_verdict(
         between = "between these fitted models that chance does not explain"
         if folds:
             between = "between the algorithms that the luck of the rows and of training does not explain"
+        elif comparison.task == VALUES:  # which may be of prompts or people, and not of anything fitted
+            between = "that chance does not explain"
         size = ", although it is negligible" if is_negligible(comparison, gap) else ""
         cause = _cause(comparison, contexts) or (not size) * _part(comparison, contexts)
         return f"{first} is {claim}:", f"{values}, a gap {between}{size}{cause}."
@@ -99,17 +101,17 @@ def comparison_verdict(
             outlook = f"; if the gap is as it seems, about {counted(more, 'more example')}{sampled} would settle it"
     elif needed:
         outlook = "; a gap of that size would take over a thousand times the rows to settle"
-    how = "algorithms" if folds else "fitted"
+    how = "as algorithms, " if folds else "as fitted, " * (comparison.task != VALUES)
     if len(standings) == 2:
         return (
-            f"As {how}, {first} cannot be told from {comparison.quoted(second.model)} on {rows}",
+            f"{how.capitalize()}{first} cannot be told from {comparison.quoted(second.model)} on {rows}",
             f"({values}){outlook}.",
         )
     leaders, others = [best.model, *tied], comparison.quoted(tied[0]) if len(tied) == 1 else "the others that tie"
     who = f"All {len(leaders):,} models" if len(leaders) == len(standings) else _series(comparison, leaders)
     return (
         f"{who} tie for best{_against_reference(comparison, leaders)}:",
-        f"as {how}, {first} cannot be told from {others} on {rows} ({values}){outlook}.",
+        f"{how}{first} cannot be told from {others} on {rows} ({values}){outlook}.",
     )
 
 
@@ -119,8 +121,7 @@ def _named(comparison: Comparison, model: str) -> str:
 
 def _series(comparison: Comparison, models: Sequence[str]) -> str:
     names = [comparison.quoted(model) for model in models]
-    *others, last = names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1:,} more"]
-    return f"{', '.join(others)} and {last}" if others else last
+    return series(names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1:,} more"])
 
 
 def _against_reference(comparison: Comparison, leaders: Sequence[str]) -> str:
@@ -129,7 +130,7 @@ def _against_reference(comparison: Comparison, leaders: Sequence[str]) -> str:
     if math.isnan(comparison.models[comparison.reference][name].value):
         return f", and the {comparison.describe(name).phrase} of {reference} is undefined"
     challengers = [model for model in leaders if model != comparison.reference]
-    winners = [model for model in challengers if comparison.gap(model).verdict == "better"]
+    winners = [model for model in challengers if comparison.fair_differences(model)[name].verdict == "better"]
     if not winners:
         return f", {'and none clearly beats' if len(leaders) > 1 else 'but does not clearly beat'} {reference}"
     if len(winners) == len(leaders):

@@ -87,7 +87,7 @@ def load(path: PathLike) -> Report | Comparison | Recalibration:
 
 
 def _read(plain: dict[str, Any]) -> Report | Comparison | Recalibration:
-    if checked := "checksums" in plain:
+    if checked := plain.get("checksums", {}) != {}:
         require_unchanged(plain)
     result: Report | Comparison | Recalibration
     if "map" in plain:

@@ -21,7 +21,7 @@ from calipers.api.sources import (
     options_of,
 )
 from calipers.cli.console import markdown_text, say, show, terminal_text
-from calipers.errors import InputError, counted, listed, quoted
+from calipers.errors import InputError, counted, listed, quoted, series
 from calipers.execution.accumulator import Accumulator
 from calipers.execution.engine import Engine, accumulate
 from calipers.formulas import with_metrics
@@ -32,7 +32,6 @@ from calipers.inputs.named import NAMED_COLUMNS, PREDICTIONS
 from calipers.inputs.options import OPTIONS, Options
 from calipers.inputs.proxies import NEEDS_TWO_READINGS
 from calipers.inputs.roles import without_fold_hint
-from calipers.render.cells import series
 from calipers.render.document import Document, Section, Text
 from calipers.render.progress import progress_bar
 from calipers.render.wording import as_flags, saying_when, split_options

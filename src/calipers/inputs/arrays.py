@@ -136,7 +136,7 @@ def read_any(values: Any, title: str) -> Values:
         raise InputError(f"{title} is the text {quoted(values)}. If that names a column, pass its table as `data=`.")
     if hasattr(values, "predict"):
         raise InputError(
-            f"{title} is a model, a {type(values).__name__}, and Calipers takes predictions. Pass the true labels and "
+            f"{title} is a model ({type(values).__name__}), and Calipers takes predictions. Pass the true labels and "
             "`proba=model.predict_proba(X)`, or give the model to `cp.cross_validate`."
         )
     if isinstance(values, bytes | set | frozenset) or not hasattr(values, "__iter__"):

@@ -70,7 +70,7 @@ def hint(name: str, known: Collection[str]) -> str:
     if taken := [f"`{each}=`" for each in ours if each in known]:
         return f"Calipers calls it {' or '.join(taken)}."
     if ours:
-        return f"Calipers calls it `{ours[0]}=`, which does not apply here."
+        return f"Calipers calls it `{ours[0]}=`, which this call does not take."
     close = get_close_matches(name, known, 1, 0.8)
     instead = (text for theirs, text in _INSTEAD.items() if name in theirs.split())
     return next(instead, f"Did you mean `{close[0]}=`?" if close else "")

@@ -63,11 +63,6 @@ def level_text(level: float) -> str:
     return f"{level * 100:.10g}% interval"
 
 
-def series(items: Iterable[str]) -> str:
-    *others, last = list(items) or [""]
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def shortlist(
     entries: Iterable[Entry], total: int, worst: Callable[[int], list[Entry]], detail: Detail, tables: int = 1
 ) -> list[Entry]:

@@ -96,9 +96,9 @@ class ComparisonData(Stored, Generic[Model]):
 
     _model_type: ClassVar[type[ReportData]] = ReportData
 
-    def gap(self, model: str) -> Difference:
-        """A challenger minus the reference on the primary metric, cross-fitted where thresholds were tuned."""
-        return {**self.differences[model], **self.cross_fitted.get(model, {})}[self.primary]
+    def fair_differences(self, model: str) -> dict[str, Difference]:
+        """A challenger minus the reference on each metric, cross-fitted where thresholds were tuned."""
+        return {**self.differences[model], **self.cross_fitted.get(model, {})}
 
     def quoted(self, model: str) -> str:
         """A model's name for a sentence. Those of a search list its parameters, so they get more room."""

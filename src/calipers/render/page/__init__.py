@@ -11,8 +11,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from calipers.errors import printable
-from calipers.render.cells import series
+from calipers.errors import printable, series
 from calipers.render.document import Document, EntryTable, Figures, Section, ThresholdExplorer, Verbatim, Words, spans
 from calipers.render.grid import Grid
 from calipers.render.page.drawing import SIDE, Drawing

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from calipers.blocks import Array
-from calipers.render.cells import amount, row_term, series
+from calipers.errors import series
+from calipers.render.cells import amount, row_term
 from calipers.render.document import Result
 from calipers.render.page.drawing import Drawing
 from calipers.render.plots.cutoffs import OUTCOMES, distributions, threshold_places

@@ -4,17 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from calipers.errors import counted
-from calipers.render.cells import (
-    FEW_ROWS,
-    difference_columns,
-    key_metrics,
-    remarks,
-    row_term,
-    series,
-    shows_threshold,
-    term,
-)
+from calipers.errors import counted, series
+from calipers.render.cells import FEW_ROWS, difference_columns, key_metrics, remarks, row_term, shows_threshold, term
 from calipers.render.document import (
     Cell,
     Column,
@@ -41,8 +32,8 @@ def challengers(comparison: Comparison, detail: Detail) -> list[str]:
 
 def contenders(comparison: Comparison) -> list[str]:
     """Of several challengers, one that is worse overall will not be chosen, so where it is worse decides nothing."""
-    ranked = challengers(comparison, Detail.ALL)
-    return ranked if len(ranked) == 1 else [model for model in ranked if comparison.gap(model).verdict != "worse"]
+    ranked, name = challengers(comparison, Detail.ALL), comparison.primary
+    return [m for m in ranked if len(ranked) == 1 or comparison.fair_differences(m)[name].verdict != "worse"]
 
 
 def nowhere_worse(comparison: Comparison, places: str) -> Words:
@@ -91,7 +82,7 @@ def _side_by_side(comparison: Comparison) -> Iterator[EntryTable[str]]:
     """A row for each of several challengers: on the primary metric, and on each that was asked for."""
     reference, ranked = comparison.models[comparison.reference], challengers(comparison, Detail.ALL)
     shown = ranked[:FEW_ROWS]
-    gaps = {model: {**comparison.differences[model], **comparison.cross_fitted.get(model, {})} for model in shown}
+    gaps = {model: comparison.fair_differences(model) for model in shown}
     cut = f"the best {len(shown)} of {len(ranked):,}" * (len(shown) < len(ranked))
 
     def heading(name: str, model: str) -> Cell:

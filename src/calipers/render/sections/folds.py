@@ -2,7 +2,8 @@
 
 from math import isnan
 
-from calipers.render.cells import count_cell, key_metrics, row_term, series, term
+from calipers.errors import series
+from calipers.render.cells import count_cell, key_metrics, row_term, term
 from calipers.render.document import Cell, Column, Comparison, Detail, Element, EntryTable, Figures, Section, Verbatim
 from calipers.render.sections.leaderboard import side_by_side
 from calipers.results.digits import beside

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from calipers.errors import counted, quoted
+from calipers.errors import counted, quoted, series
 from calipers.inputs.tasks import task_named
-from calipers.render.cells import key_metrics, series
+from calipers.render.cells import key_metrics
 from calipers.render.document import Comparison, Detail, Element, Notes, Result, Section, Text
 from calipers.render.sections import reading, search
 from calipers.render.sections.setting import leading_report, share_threshold

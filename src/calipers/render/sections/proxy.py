@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from calipers.errors import counted
-from calipers.render.cells import count_cell, key_metrics, series, term
+from calipers.errors import counted, series
+from calipers.render.cells import count_cell, key_metrics, term
 from calipers.render.document import (
     Cell,
     Column,

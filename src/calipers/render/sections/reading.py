@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from os.path import commonprefix, sep
 
-from calipers.errors import quoted
-from calipers.render.cells import series
+from calipers.errors import quoted, series
 from calipers.render.document import Detail
 
 _FEW_FILES, _NAMED = 5, 3

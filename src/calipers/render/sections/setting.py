@@ -1,8 +1,7 @@
 """What was evaluated, in one line."""
 
-from calipers.errors import counted
+from calipers.errors import counted, series
 from calipers.inputs.tasks import task_named
-from calipers.render.cells import series
 from calipers.render.document import Comparison, Result
 from calipers.render.sections.search import splits_of
 from calipers.results.cutoffs import theory_text, threshold_text

@@ -4,18 +4,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from calipers.errors import counted, quoted
+from calipers.errors import counted, quoted, series
 from calipers.inputs.labels import Label
 from calipers.inputs.tasks import task_named
-from calipers.render.cells import (
-    DEFAULT_ROWS,
-    count_cell,
-    difference_columns,
-    metric_columns,
-    series,
-    shortlist,
-    term,
-)
+from calipers.render.cells import DEFAULT_ROWS, count_cell, difference_columns, metric_columns, shortlist, term
 from calipers.render.document import (
     Cell,
     Column,
@@ -67,10 +59,10 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
     return Section("slices", "Slices", [Figures(comparison), *tables], lead, methods)
 
 
-def _all_of(report: ReportData) -> str:
-    by = f"of {len(report.slices):,} columns"
-    by = by if len(report.slices) > _FEW_COLUMNS else f"by {series(map(quoted, report.slices))}"
-    return f"{counted(sum(map(len, report.slices.values())), 'slice')} {by}"
+def _all_of(result: ReportData | Comparison) -> str:
+    by = f"of {len(result.slices):,} columns"
+    by = by if len(result.slices) > _FEW_COLUMNS else f"by {series(map(quoted, result.slices))}"
+    return f"{counted(sum(map(len, result.slices.values())), 'slice')} {by}"
 
 
 def _flagged(report: ReportData) -> Element:
@@ -87,7 +79,7 @@ def _flagged(report: ReportData) -> Element:
 
 def _worse(comparison: Comparison) -> Element:
     """Each slice in which a challenger is worse than the reference, the surest first."""
-    reference, models = comparison.models[comparison.reference], contenders(comparison)
+    models = contenders(comparison)
     gaps = {
         (column, label, model): gap
         for column, slices in comparison.slices.items()
@@ -96,24 +88,28 @@ def _worse(comparison: Comparison) -> Element:
         if (gap := own[model][comparison.primary]).verdict == "worse"
     }
     if not gaps:
-        return Text((nowhere_worse(comparison, "no slice"), f" `all=True` lists the {_all_of(reference)}."))
+        return Text((nowhere_worse(comparison, "no slice"), f" `all=True` lists the {_all_of(comparison)}."))
     columns: list[Column[tuple[str, Label, str]]] = [
         Column("model", lambda place: Cell(Verbatim(place[2])), "words"),
         difference_columns(gaps.__getitem__)[0],
     ]
-    return _listing(reference, sorted(gaps, key=lambda place: gaps[place].p_adjusted), columns, lambda place: True)
+    return _listing(comparison, sorted(gaps, key=lambda place: gaps[place].p_adjusted), columns, lambda place: True)
 
 
 def _listing(
-    report: ReportData, places: Sequence[Located], columns: Sequence[Column[Located]], strong: Callable[[Located], bool]
+    result: ReportData | Comparison,
+    places: Sequence[Located],
+    columns: Sequence[Column[Located]],
+    strong: Callable[[Located], bool],
 ) -> EntryTable[Located]:
+    report = result if isinstance(result, ReportData) else result.models[result.reference]
     shown = places[:DEFAULT_ROWS]
     first: list[Column[Located]] = [
         Column("slice", lambda place: Cell(Verbatim(f"{place[0]}: {place[1]}")), "words"),
         Column("rows", lambda place: count_cell(report.slices[place[0]][place[1]].rows)),
     ]
     cut = f"the {len(shown)} surest of {len(places):,}" * (len(shown) < len(places))
-    notes = [Text(f"Checked {_all_of(report)}. `all=True` lists each.")]
+    notes = [Text(f"Checked {_all_of(result)}. `all=True` lists each.")]
     return EntryTable("Flagged slices", shown, [*first, *columns], strong=strong, cut=cut, notes=notes)
 
 
