@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from calipers.blocks import cached
@@ -20,11 +19,6 @@ from calipers.inputs.options import Options
 
 if TYPE_CHECKING:
     from calipers.inference.folded import Scored
-
-#: So many groups are evaluated side by side. More would gain little, and hold more memory.
-_GROUPS_AT_ONCE = 64
-#: Fewer, where they have this many entries together: their bins should stay in the cache until they are used.
-_ENTRIES_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +75,13 @@ class FirstPass:
         batches = self.summarised.batches
         held = None if batches is None else Held(batches, self.scorings, grouping)
         independent = not (self.clustered or self.folds or self.summarised.proxied)
-        largest = max((sum(summary.entries for summary in group.values()) for group in groups.values()), default=1)
-        waiting, size = iter(groups), min(max(_ENTRIES_AT_ONCE // largest, 1), _GROUPS_AT_ONCE)
-        while names := list(islice(waiting, size)):
-            found = {
-                model: own.of_parts(
-                    [groups[name][model] for name in names],
-                    [_gatherer(held, model, name) for name in names],
-                    independent,
-                )
-                for model, own in self.models.items()
-            }
-            for at in range(len(names)):
-                yield {model: parts[at] for model, parts in found.items()}
+        each_model = [
+            own.of_parts(
+                [group[model] for group in groups.values()], map(partial(_gatherer, held, model), groups), independent
+            )
+            for model, own in self.models.items()
+        ]
+        return (dict(zip(self.models, parts, strict=True)) for parts in zip(*each_model, strict=True))
 
     @cached
     def scorings(self) -> dict[str, Scoring]:

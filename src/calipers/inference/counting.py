@@ -4,7 +4,7 @@ Several sets of rows, such as slices, can be counted side by side, which takes h
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -39,7 +39,7 @@ class Counting:
     ) -> None:
         """Several sets take no `sample` or `design`, and at most `DENSE_CLASSES`."""
         self.counts, self.spec, self.sample, self.design = counts, spec, sample, design
-        margins = counts[0].margins[:, :, None] if len(counts) == 1 else np.stack([c.margins for c in counts], axis=2)
+        margins = counts[0].margins[:, :, None] if len(counts) == 1 else np.stack([c.margins for c in counts], 2)
         self.observed, self.squares = margins[WEIGHT], margins[SQUARE]
         self.classes = margins.shape[-1]
         #: 3 x (positives, negatives) x sets x classes
@@ -79,10 +79,10 @@ class Counting:
         found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=1)
         return found
 
-    def of_positive_class(self, each: Differentiated) -> list[dict[str, Statistic]]:
+    def of_positive_class(self, each: Differentiated) -> Iterator[dict[str, Statistic]]:
         gradients = each.gradients[..., 1::2]
         tables = gradients[:, :, OBSERVED].transpose(2, 0, 1).take(_AS_MATRIX, -1)
-        influences = [[partial(look_up, table) for table in own] for own in tables]
+        influences = map(_look_ups, tables)
         evidence = self._evidence(gradients[..., None], slice(1, 2))
         return each.statistics(slice(1, None, 2), influences, evidence, self.units)
 
@@ -101,7 +101,7 @@ class Counting:
         rows = np.add.reduce(parts, -1) ** 2 / np.vecdot(parts, variance_floors)
         return np.maximum.reduce(variance_floors, -1), np.fmin(np.fmax(rows, 2), self.rows) - 1
 
-    def of_all_classes(self, metrics: Sequence[Metric]) -> list[dict[str, Statistic]]:
+    def of_all_classes(self, metrics: Sequence[Metric]) -> Iterator[dict[str, Statistic]]:
         supported = known = self.positives > 0
         if self.spec.declared:
             known = self.positives + self.negatives > 0  # all but a label that was never measured
@@ -134,13 +134,13 @@ class Counting:
 
     def _single_label_variances(
         self, found: Differentiated, gradients: Array, right: Array, rivals: Array, rival_count: Array
-    ) -> list[list[Influence]]:
+    ) -> Iterable[list[Influence]]:
         # A row is a true negative of every class, but for its own class and the one that was predicted.
         changes = gradients[:, :TN] - gradients[:, TN:]
         base = total(gradients[:, TN])
         hit, missed, taken = changes[:, TP] + base, changes[:, FN] + base, changes[:, FP]
         matrices = [counts for counts in self.counts if isinstance(counts, Confusion)]
-        influences: list[list[Influence]]
+        influences: Iterable[list[Influence]]
         if self.classes <= DENSE_CLASSES:
             tables = (missed[..., None] + taken[..., None, :]).reshape(*hit.shape[:-1], -1)
             tables[..., :: self.classes + 1] = hit
@@ -148,7 +148,7 @@ class Counting:
             for own, cells in zip(squares, matrices, strict=True):
                 own[cells.truth * self.classes + cells.pred] = cells.mass[SQUARE]
             found.variances = np.vecdot(tables * squares, tables)
-            influences = [[partial(look_up, table) for table in own] for own in tables[:, OBSERVED].swapaxes(0, 1)]
+            influences = map(_look_ups, tables[:, OBSERVED].swapaxes(0, 1))
         else:
             (cells,), step = matrices, max(1, (1 << 16) // len(found.metrics))
             for at in (slice(start, start + step) for start in range(0, len(cells.truth), step)):
@@ -205,6 +205,10 @@ def _cell_influences(hit: Array, missed: Array, taken: Array, truth: Array, pred
 def _sparse_influence(hit: Array, missed: Array, taken: Array, block: RowBlock) -> Array:
     assert block.pred is not None
     return _cell_influences(hit, missed, taken, block.truth, block.pred)
+
+
+def _look_ups(tables: Array) -> list[Influence]:
+    return [partial(look_up, tables[index]) for index in range(len(tables))]
 
 
 def look_up(table: Array, block: RowBlock) -> Array:

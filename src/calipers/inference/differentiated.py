@@ -5,7 +5,7 @@ variance stays honest where a cell is empty; and those of constant predictions, 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -158,11 +158,11 @@ class Differentiated:
     def statistics(
         self,
         columns: slice,
-        influences: Sequence[Sequence[Influence]],
+        influences: Iterable[Sequence[Influence]],
         evidence: tuple[Array, Array],
         units: Sequence[float | None],
-    ) -> list[dict[str, Statistic]]:
-        """Of each set, which has one of the `columns`, its metrics' `influences`, and perhaps one weight for all rows.
+    ) -> Iterator[dict[str, Statistic]]:
+        """Of each set in turn. It has one of the `columns`, its `influences`, and perhaps one weight for all rows.
 
         `evidence` is the variance floors and the degrees of freedom, each metrics x sets.
         """
@@ -170,27 +170,27 @@ class Differentiated:
         # Where a constant prediction has as many trials as the model, the truth alone decides which rows count.
         fixed = np.logical_and.reduce(np.abs(self.bottoms[:, 2:, columns] - trials) <= 1e-12 * trials, axis=1)
         numbers = (self.value[:, columns], self.baseline[:, columns], self.variances[:, OBSERVED, columns])
-        table = np.array([*numbers, trials[:, 0], *evidence, fixed & self.is_proportion]).T.tolist()
+        table = np.array([*numbers, trials[:, 0], *evidence, fixed & self.is_proportion]).T
         methods, interval_of = [self.method(index) for index in range(len(self.metrics))], self._interval
-        found: list[dict[str, Statistic]] = [{} for _ in table]
-        for at, column in enumerate(range(self.value.shape[1])[columns]):
-            for index, (value, baseline, variance, bottom, variance_floor, df, is_fixed) in enumerate(table[at]):
+        for at, (column, own) in enumerate(zip(range(self.value.shape[1])[columns], influences, strict=True)):
+            found = {}
+            for index, (value, baseline, variance, bottom, floor, df, is_fixed) in enumerate(table[at].tolist()):
                 if math.isnan(value):
                     statistic = undefined(self.ratios[index].empty, baseline)
                 else:
                     interval = partial(interval_of, index, column)
-                    statistic = Statistic(value, baseline, variance, interval, influences[at][index], methods[index])
-                    statistic.variance_floor, statistic.df = variance_floor, df
+                    statistic = Statistic(value, baseline, variance, interval, own[index], methods[index])
+                    statistic.variance_floor, statistic.df = floor, df
                     if is_fixed and (unit := units[at]):
                         statistic.trials = round(bottom / unit)
                     if index in self._small_classes:
                         statistic.corrections, share, statistic.reason = self._small_classes[index][at]
-                        statistic.variance_floor = min(variance_floor, share * share)
+                        statistic.variance_floor = min(floor, share * share)
                         statistic.paired_df = self.dfs[index]
                         statistic.by_class = self.ratios[index].over != "examples"
                         statistic.interval = None if statistic.reason else interval
-                found[at][self.metrics[index].name] = statistic
-        return found
+                found[self.metrics[index].name] = statistic
+            yield found
 
     def columns(self, settings: IntervalSettings) -> dict[str, EstimateColumn]:
         plain = isinstance(settings.df, float)

@@ -1,6 +1,6 @@
 """Every metric of an evaluation that one summary can give."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -42,6 +42,18 @@ from calipers.summaries.summary import Summary
 Kind = TypeVar("Kind", bound=Metric)
 #: Gathers some rows themselves. None unless they are in memory.
 Gatherer = Callable[[], HeldRows] | None
+#: More parts side by side would gain little, and hold more memory.
+_COUNTED_AT_ONCE = 128
+
+
+def _counts_at(summary: Summary, threshold: Threshold | None) -> Confusion | LabelCounts | None:
+    """A summary lacks them if its threshold was settled later."""
+    if summary.counts is not None or threshold is None:
+        return summary.counts
+    assert not isinstance(threshold, tuple)
+    mass = np.concatenate(cut_at(summary.rankings[0], np.array([threshold])), axis=2)
+    amounts = [amounts_at(summary.amounts, np.array([threshold]))[..., 0]] if summary.amounts else []
+    return Confusion.from_dense(np.concatenate([mass, *amounts]))
 
 
 class ModelStatistics:
@@ -57,11 +69,11 @@ class ModelStatistics:
         whole: bool = False,
         only: Metric | None = None,
         like: "ModelStatistics | None" = None,
-        counted: bool = True,
+        counted: tuple[Confusion, dict[str, Statistic]] | None = None,
     ) -> None:
         """`whole` says that these are all the rows, which a budget is spent on. `only` leaves the other metrics out.
 
-        The last two are for `of_parts`: statistics with the same metrics, and whether to include the count metrics.
+        The last two are for `of_parts`: statistics with the same metrics, and counts with their statistics.
         """
         self.held = held
         self.summary, self.spec, self.options, self.threshold = summary, spec, options, threshold
@@ -84,17 +96,15 @@ class ModelStatistics:
         elif not spec.task.classifies:
             found |= self._regression()
         else:
-            if self.counts is None and threshold is not None:
-                assert not isinstance(threshold, tuple)
-                mass = np.concatenate(cut_at(summary.rankings[0], np.array([threshold])), axis=2)
-                amounts = [amounts_at(summary.amounts, np.array([threshold]))[..., 0]] if summary.amounts else []
-                self.counts = Confusion.from_dense(np.concatenate([mass, *amounts]))
+            self.counts = counted[0] if counted else _counts_at(summary, threshold)
             at_budget = None
             if whole and budget(spec.threshold) and isinstance(threshold, int | float):
                 at_budget = summary.rankings[0], summary.amounts, threshold
             if at_budget or spec.class_totals:
                 self.design = SamplingDesign.of(spec, self.support, at_budget)
-            if self.counts is not None and counted:
+            if counted:
+                found = counted[1]
+            elif self.counts is not None:
                 found, self.each_class = self.count_statistics(self.counts)
             scored = self._ranking() | self._losses() | self._calibration()
             if self.design and spec.class_totals and scored:
@@ -113,27 +123,27 @@ class ModelStatistics:
         self.statistics: Mapping[str, Statistic] = {name: found[name] for name in self.metrics if name in found}
 
     def of_parts(
-        self, summaries: Sequence[Summary], held: Sequence[Gatherer], side_by_side: bool
-    ) -> "list[ModelStatistics]":
-        """The same model on parts of these rows, at the same threshold.
+        self, summaries: Sequence[Summary], held: Iterable[Gatherer], side_by_side: bool
+    ) -> "Iterator[ModelStatistics]":
+        """The same model on each part of these rows in turn, at the same threshold.
 
         Counting them `side_by_side` pays where they will all ask for intervals with the same settings. It leaves out
         `each_class`.
         """
         spec = self.spec
-        side_by_side &= (
-            isinstance(self.counts, Confusion) and len(spec.classes) <= DENSE_CLASSES and not spec.class_totals
-        )
-        parts = [
-            ModelStatistics(summary, spec, self.options, self.threshold, rows, like=self, counted=not side_by_side)
-            for summary, rows in zip(summaries, held, strict=True)
-        ]
-        if side_by_side:
-            counted = self._counted([part.counts for part in parts if part.counts], None, None, False)[0]
-            for part, found in zip(parts, counted, strict=True):
-                found |= part.statistics
-                part.statistics = {name: found[name] for name in self.metrics if name in found}
-        return parts
+        counted: Iterable[tuple[Confusion, dict[str, Statistic]] | None] = [None] * len(summaries)
+        few_classes = isinstance(self.counts, Confusion) and len(spec.classes) <= DENSE_CLASSES
+        if side_by_side and few_classes and not spec.class_totals:
+            counted = self._side_by_side(summaries)
+        for summary, rows, known in zip(summaries, held, counted, strict=True):
+            yield ModelStatistics(summary, spec, self.options, self.threshold, rows, like=self, counted=known)
+
+    def _side_by_side(self, summaries: Sequence[Summary]) -> Iterator[tuple[Confusion, dict[str, Statistic]]]:
+        for start in range(0, len(summaries), _COUNTED_AT_ONCE):
+            sets: list[Any] = [_counts_at(each, self.threshold) for each in summaries[start : start + _COUNTED_AT_ONCE]]
+            counting = Counting(sets, self.spec, self.options.level)
+            each_class = None if self.spec.positive is None else self._each_class(counting)
+            yield from zip(sets, self._counted(counting, each_class), strict=True)
 
     def _of(self, *kinds: type[Kind], task: str | None = None) -> list[Kind]:
         """The metrics of these kinds that judge the task."""
@@ -168,35 +178,29 @@ class ModelStatistics:
         return np.resize([r.positives + r.negatives for r in self.summary.rankings], len(self.spec.classes))
 
     def count_statistics(self, counts: Confusion | LabelCounts) -> tuple[dict[str, Statistic], Differentiated]:
-        (found,), each_class = self._counted([counts], self.sample, self.design, True)
-        assert each_class is not None
+        counting = Counting([counts], self.spec, self.options.level, self.sample, self.design)
+        each_class = self._each_class(counting)
+        (found,) = self._counted(counting, each_class)
         return found, each_class
 
-    def _counted(
-        self,
-        sets: Sequence[Confusion | LabelCounts],
-        sample: RowBlock | None,
-        design: SamplingDesign | None,
-        with_each_class: bool,
-    ) -> tuple[list[dict[str, Statistic]], Differentiated | None]:
-        spec, level, each_class = self.spec, self.options.level, None
-        counting = Counting(sets, spec, level, sample, design)
+    def _each_class(self, counting: Counting) -> Differentiated:
         by_row = "cost" if self.options.cost_columns else None  # no function of the counts alone
-        if with_each_class or spec.positive is not None:
-            each_class = counting.of_each_class(
-                [m for m in self._of(CountMetric, task="binary") if not m.of_all_classes and m.name != by_row]
-            )
+        return counting.of_each_class(
+            [m for m in self._of(CountMetric, task="binary") if not m.of_all_classes and m.name != by_row]
+        )
+
+    def _counted(self, counting: Counting, each_class: Differentiated | None) -> Iterator[dict[str, Statistic]]:
+        """Of each set in turn."""
+        spec, options = self.spec, self.options
         ordinal = self._of(WeightedKappa) if len(spec.classes) > 2 else []
-        found = counting.of_all_classes([m for m in self._of(CountMetric) if m.of_all_classes and m not in ordinal])
-        for own, counts in zip(found, sets, strict=True):
+        of_all = counting.of_all_classes([m for m in self._of(CountMetric) if m.of_all_classes and m not in ordinal])
+        of_positives = counting.of_positive_class(each_class) if each_class and spec.positive is not None else iter(())
+        for counts, found in zip(counting.counts, of_all, strict=True):
             if isinstance(counts, Confusion):
-                own |= {m.name: weighted_kappa(m, counts, spec, level) for m in ordinal}
-                if by_row and self.options.costs:
-                    own[by_row] = row_cost(counts, self.options.costs, design)
-        if each_class and spec.positive is not None:
-            for own, of_positives in zip(found, counting.of_positive_class(each_class), strict=True):
-                own |= of_positives
-        return found, each_class
+                found |= {m.name: weighted_kappa(m, counts, spec, options.level) for m in ordinal}
+                if options.cost_columns and options.costs:
+                    found["cost"] = row_cost(counts, options.costs, counting.design)
+            yield found | next(of_positives, {})
 
     def _ranking(self) -> dict[str, Statistic]:
         # A label that was never measured has no metrics, as one without positives has none.
