@@ -163,7 +163,8 @@ def demo(flags: Flags) -> int:
     say(f"Out-of-fold predictions on public data, from {path}")
     manual = package / "docs" if (package / "docs").is_dir() else package.parent.parent / "docs"  # a wheel, or a clone
     say(f"The tutorial explains each number: {manual / 'tutorial.md'}")
-    say("Try --compare for two models, and -o demo.html for a page with figures.\n")
+    say("Try --compare for two models, and -o demo.html for a page with figures.")
+    say("")
     if "compare" in flags:
         return compare({**flags, **more, "files": [str(path)], role: {name.rstrip("_*"): name for name in (old, new)}})
     return report({**flags, **more, "files": [str(path)], role: [new]})
