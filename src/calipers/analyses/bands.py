@@ -40,7 +40,10 @@ def analyse_bands(first: FirstPass) -> Steps[Analysis]:
         return Bands({})
     from calipers.inference.curve_clusters import CurveClusters, KnotSums, knots_of
 
-    passes = {model: KnotSums(model, knots_of(own.bins[0])) for model, own in curved.items()}
+    passes = {
+        model: KnotSums(model, knots_of(own.bins[0]), weighted=own.summary.rankings[0].weight is not None)
+        for model, own in curved.items()
+    }
     sums: Mapping[str, StratumSums] = yield InBlocks(Together(passes))
     return Bands({m: CurveClusters(sums[m], passes[m].knots, own.bins[0]) for m, own in curved.items()})
 

@@ -119,7 +119,7 @@ def ici(c: Calibration) -> Calibrated:
     value = min(dot(c.bin_weights, np.abs(gaps)) / total, 1.0)
     # A row's residual from each vertex's quadratic moves that vertex, towards the diagonal or away from it.
     signed = curve.at_vertices(c.bin_weights * np.sign(gaps.round(12))) / total
-    slopes, offsets = signed @ curve.kernel, signed @ (curve.kernel * curve.local_fits)
+    slopes, offsets = signed @ curve.kernel, signed @ (curve.kernel * curve.local_fits())
 
     def influence(p: Array, z: Array, y: Array, ece_bin: Array) -> Array:
         own = (np.abs(np.interp(p, vertices, heights)) - value) / total

@@ -10,14 +10,11 @@ split        Likewise: the `miscalibration`, `discrimination` and `uncertainty` 
 dependence   Where rows are not independent: see `threshold_intervals.Sampling`.
 """
 
-from math import isnan
-
 import numpy as np
 
 from calipers.blocks import Array
-from calipers.formulas.ranked import RocPoint
 from calipers.inference.intervals import IntervalSettings, wilson
-from calipers.inference.ranking_intervals import of_roc_point
+from calipers.inference.ranking_intervals import of_roc_points
 from calipers.inference.threshold_intervals import Sampling
 from calipers.results.plain import Columns
 from calipers.summaries.ranking.bins import ScoreBins
@@ -36,12 +33,8 @@ def _scores_at(bins: ScoreBins, label: int, rates: Array) -> Array:
 def _along_roc(bins: ScoreBins, fixed: int, rates: Array, sampling: Sampling) -> Array:
     """The limits of `recall_at_specificity`, or of `specificity_at_recall`, at each rate of the fixed class."""
     settings = sampling.settings("pr" if fixed else "roc", _scores_at(bins, fixed, rates))
-    limits = np.full((len(rates), 2), np.nan)
-    for index, (rate, effect, df) in enumerate(np.broadcast(rates, settings.design_effect, settings.df)):
-        if not isnan(effect):
-            own = IntervalSettings(sampling.level, float(effect), float(df))
-            limits[index] = of_roc_point(RocPoint(fixed, float(rate)), bins.smooth_roc, bins.effective_rows, own)
-    return limits.T
+    limits = of_roc_points(fixed, rates, bins.smooth_roc, bins.effective_rows, settings)
+    return np.where(np.isnan(settings.design_effect), np.nan, limits)
 
 
 def roc_band(bins: ScoreBins, sampling: Sampling) -> Columns:

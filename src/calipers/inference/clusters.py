@@ -1,12 +1,12 @@
 """The variance estimator for rows that come in clusters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import BLOCK, Array, dot, dots
 from calipers.inference.cluster_sums import ClassCounts, ClusterSums, StratumSums
 from calipers.inference.cluster_variance import ClusterDesign
 from calipers.inference.differentiated import OBSERVED, SMOOTHED, Differentiated
@@ -20,6 +20,9 @@ from calipers.results.estimates import Estimate
 from calipers.summaries.confusion import FN, SQUARE, TN, TP, Confusion, LabelCounts
 from calipers.summaries.label_cells import UNMEASURED
 
+#: Up to this many classes, a matrix product for each is quicker than looking up every cell's factors.
+_FEW_CLASSES = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Clustered(VarianceEstimator):
@@ -27,7 +30,7 @@ class Clustered(VarianceEstimator):
 
     design: ClusterDesign
     hashes: Array
-    sums: Mapping[Track, Array]  #: the influence of each cluster
+    sums: Mapping[Track, Callable[[], Array]]  #: gives the influence of each cluster
     by_class: Mapping[Track | Pair, Array]  #: the influence and the squared influence of each true class
     class_effects: Mapping[str, tuple[Array, Array]]  #: see `ClusterDesign.class_design_effects`
     class_counts: Mapping[str, StratumSums]
@@ -38,23 +41,22 @@ class Clustered(VarianceEstimator):
     def of(cls, wanted: Estimands) -> Steps[VarianceEstimator]:
         influences, pairs = wanted.influences()
         with_hits = [model for model, own in wanted.models.items() if isinstance(own.counts, Confusion)]
-        passes: dict[str | None, RowPass[Any]] = {None: ClusterSums(influences, pairs, with_hits)}
+        summing = ClusterSums(influences, pairs, with_hits)
+        passes: dict[str | None, RowPass[Any]] = {None: summing}
         if wanted.details is not None:
             passes |= {model: ClassCounts(model) for model, own in wanted.models.items() if own.each_class}
         found = yield InBlocks(Together(passes))
-        hashes, influence, moments, strata = found.pop(None)
+        hashes, _, moments, strata = state = found.pop(None)
         by_class: dict[Any, Array] = dict(zip([*influences, *pairs], moments, strict=True))
         means = {track for track, s in wanted.statistics().items() if s.by_class and track.output is None}
         for key in (*(means & by_class.keys()), *(pair for pair in pairs if pair[0] in means)):
             # A mean over classes is fitted within each class, though its influence need not sum to 0 there.
             by_class[key] = by_class[key] * [[0], [1]]
         weight, square, *hits = strata.sums.T
-        design = ClusterDesign(hashes.searchsorted(strata.cluster), strata.label, weight, square, moments.shape[-1])
+        cluster, label = hashes.searchsorted(strata.cluster), strata.label.astype(np.intp)
+        design = ClusterDesign(cluster, label, weight, square, moments.shape[-1])
         effects = dict(zip(with_hits, map(design.class_design_effects, hits), strict=True))
-        sums, unseen = (
-            dict(zip(influences, influence, strict=True)),
-            design.unseen_share(IntervalSettings(wanted.level)),
-        )
+        sums, unseen = summing.by_track(state), design.unseen_share(IntervalSettings(wanted.level))
         return cls(wanted.level, design, hashes, sums, by_class, effects, found, unseen)
 
     @property
@@ -62,10 +64,10 @@ class Clustered(VarianceEstimator):
         return len(self.hashes)
 
     def of_statistic(self, track: Track, statistic: Statistic) -> Variance:
-        return Variance(*self.design.variance(self.sums[track], *self.by_class[track]))
+        return Variance(*self.design.variance(self.sums[track](), *self.by_class[track]))
 
     def of_difference(self, pair: Pair, statistics: Sequence[Statistic]) -> Variance:
-        sums, (class_sums, independent) = self.sums[pair[1]] - self.sums[pair[0]], self.by_class[pair]
+        sums, (class_sums, independent) = self.sums[pair[1]]() - self.sums[pair[0]](), self.by_class[pair]
         return Variance(*self.design.variance(sums, class_sums, independent, exact=True))
 
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
@@ -74,7 +76,7 @@ class Clustered(VarianceEstimator):
         if (least := statistic.fewest_clusters) and np.bincount(self.design.label).min() < least and self.clusters > 1:
             reason = f"no interval, since a class lies in fewer than {least} clusters"
             return IntervalSettings(self.level, df=0.0, withheld=reason)
-        (variance, df), sums = self.of_statistic(track, statistic), self.sums[track]
+        (variance, df), sums = self.of_statistic(track, statistic), self.sums[track]()
         squares = sums * sums
         tail = Tail.of(float(squares.sum()), dot(squares, sums), dot(squares, squares), len(sums))._replace(df=df)
         # Chance can make clusters look better than independent rows; an interval does not count on that.
@@ -111,7 +113,7 @@ class Clustered(VarianceEstimator):
         if track not in self.sums or track.model not in self.class_effects:
             return self.settings(track, statistic)
         (observed, believed), (class_sums, independent) = self.class_effects[track.model], self.by_class[track]
-        variance, df = self.design.variance(self.sums[track], class_sums, independent, exact=True)
+        variance, df = self.design.variance(self.sums[track](), class_sums, independent, exact=True)
         variance = max(variance, independent.sum()) + dot(believed - observed, independent)
         design_effect = float(variance / statistic.variance) if statistic.variance > 1e-30 else 1.0
         return IntervalSettings(self.level, design_effect, df)
@@ -127,7 +129,8 @@ class Clustered(VarianceEstimator):
     def of_each_class(self, model: str, own: ModelStatistics) -> dict[str, EstimateColumn]:
         each = own.each_class
         assert each is not None and own.counts is not None
-        second, fourth = self._class_squares(model, each)
+        # Where no row moves a metric, its sums are rounding errors, which must not set the degrees of freedom.
+        second, fourth = np.where(each.variances[:, OBSERVED] <= 1e-30, 0, self._class_squares(model, each))
         df = np.maximum(tail_df(second, fourth, self.clusters), 1.0) * (self.clusters > 1)
         floor = self.design.worst_design_effect
         if model in self.class_effects:
@@ -144,15 +147,31 @@ class Clustered(VarianceEstimator):
         """Sums of the second and fourth powers of the clusters' influence: 2 x metrics x classes."""
         hashes, classes, counts = self.class_counts[model]
         totals, size = self.design.cluster_weights, each.value.shape[1]
-        weights = totals[self.hashes.searchsorted(hashes)]
+        gradients = each.gradients[:, :, OBSERVED]
+        changes = gradients - gradients[:, TN, None]
+        changes[:, UNMEASURED] = -gradients[:, TN]
+        # Metrics x amounts x classes: how far a cluster's counts, and then all its weight, move each class's metric.
+        factors = np.concatenate([changes[:, : counts.shape[1]], gradients[:, TN, None]], axis=1)
+
+        def powers_of(block: slice) -> Array:
+            """2 x (each metric's influence, then the clusters' weight) x classes."""
+            own, weights = classes[block], totals.take(self.hashes.searchsorted(hashes[block]))
+            amounts, found = np.vstack([counts[block].T, weights]), np.empty((2, len(factors) + 1, size))
+            if size <= _FEW_CLASSES:
+                for k in range(size):
+                    part = amounts.compress(own == k, axis=1)
+                    squares = np.vstack([factors[..., k] @ part, part[-1]]) ** 2
+                    found[..., k] = squares.sum(axis=1), dots(squares, squares)
+                return found
+            for index, factor in enumerate([*factors, None]):
+                squares = (weights if factor is None else np.einsum("ac,ac->c", factor.take(own, 1), amounts)) ** 2
+                found[:, index] = np.bincount(own, squares, size), np.bincount(own, squares * squares, size)
+            return found
+
+        step = max(BLOCK // 8, 4 * size)
+        powers = np.zeros((2, len(factors) + 1, size))
+        for start in range(0, len(classes), step):
+            powers += powers_of(slice(start, start + step))
         # A cluster in which a class neither occurs nor is predicted holds only its true negatives.
-        absent = [np.maximum((totals**p).sum() - np.bincount(classes, weights**p, size), 0) for p in (2, 4)]
-        powers = np.empty((2, *each.value.shape))
-        for index, gradient in enumerate(each.gradients[:, :, OBSERVED]):
-            changes = gradient - gradient[TN]
-            changes[UNMEASURED] = -gradient[TN]
-            own = changes[: counts.shape[1]].T.take(classes, axis=0)
-            squares = (np.einsum("pc,pc->p", own, counts) + gradient[TN].take(classes) * weights) ** 2
-            powers[0, index] = np.bincount(classes, squares, size) + gradient[TN] ** 2 * absent[0]
-            powers[1, index] = np.bincount(classes, squares * squares, size) + gradient[TN] ** 4 * absent[1]
-        return powers
+        absent = np.maximum([[dot(totals, totals)], [dot(totals**2, totals**2)]] - powers[:, -1], 0)
+        return powers[:, :-1] + np.array([gradients[:, TN] ** 2, gradients[:, TN] ** 4]) * absent[:, None]  # type: ignore[no-any-return]

@@ -212,9 +212,19 @@ def _look_ups(tables: Array) -> list[Influence]:
 
 
 def look_up(table: Array, block: RowBlock) -> Array:
+    return table.take(confusion_cells(block))
+
+
+def confusion_cells(block: RowBlock) -> Array:
+    """Each row's place in the flattened confusion matrix."""
     pred = block.pred
     assert pred is not None
-    return table.take(block.shared("cell", lambda: block.truth.astype(np.intp) * len(block.spec.classes) + pred))  # type: ignore[no-any-return]
+    return block.shared("cell", lambda: block.truth.astype(np.intp) * len(block.spec.classes) + pred)  # type: ignore[no-any-return]
+
+
+def table_of(influence: Influence) -> Array | None:
+    """The influence of a row in each cell of the confusion matrix, if nothing else about the row matters."""
+    return influence.args[0] if isinstance(influence, partial) and influence.func is look_up else None
 
 
 def _label_influence(gradient: Array, block: RowBlock) -> Array:

@@ -11,12 +11,14 @@ import numpy as np
 
 from calipers.blocks import Array, cached, dot
 from calipers.formulas.ranked import roc_slope
-from calipers.inference.cluster_sums import StratumSums
+from calipers.inference.cluster_sums import StratumSums, sums_by_cell
 from calipers.inference.cluster_variance import ClusterDesign
 from calipers.inference.scored_rows import ScoredRows
 from calipers.inference.statistic import squared_weights
 from calipers.inference.threshold_intervals import RATES, Tabulate
+from calipers.inputs.labels import code_numbers
 from calipers.results.plain import Columns
+from calipers.sorting import groups, run_lengths, run_starts
 from calipers.summaries.ranking.bins import ScoreBins
 from calipers.summaries.smooth_calibration import SmoothCalibration
 
@@ -37,13 +39,14 @@ class KnotSums:
 
     model: str
     knots: Array
+    weighted: bool  #: without weights, a sum is its own sum of squares, and is kept once
 
     def build(self, rows: ScoredRows) -> StratumSums:
         block = rows.block(self.model)
         scores, outcomes = block.column(0)
         labels = 2 * np.add.reduce(scores >= self.knots[1:, None], axis=0, dtype=np.uint8) + outcomes
-        assert rows.clusters is not None
-        return StratumSums.merge([StratumSums(rows.clusters, labels, np.array([rows.mass, squared_weights(block)]).T)])
+        masses = [rows.mass, squared_weights(block)] if self.weighted else [block.rows.mass]
+        return sums_by_cell(rows, labels, 2 * len(self.knots), masses)
 
     def merge(self, parts: Sequence[StratumSums]) -> StratumSums:
         return StratumSums.merge(parts)
@@ -56,20 +59,18 @@ class CurveClusters:
     @cached
     def _design(self) -> tuple[ClusterDesign, Array]:
         """With the position of each of `cells` among the design's own, which are a cluster's rows of one outcome."""
-        cluster = np.unique(self.cells.cluster, return_inverse=True)[1]
-        strata, at = np.unique(2 * cluster + self.cells.label % 2, return_inverse=True)
-        weight, square = (np.bincount(at, mass) for mass in self.cells.sums.T)
-        return ClusterDesign(strata // 2, strata % 2, weight, square, 2), at
-
-    def _by_stratum(self, factors: Array) -> Array:
-        """The sums of weight times a factor for each stretch and outcome."""
-        return np.bincount(self._design[1], self.cells.sums[:, 0] * factors.ravel()[self.cells.label])
+        starts = run_starts(self.cells.cluster)
+        cluster = np.repeat(np.arange(len(starts)), run_lengths(starts, len(self.cells.cluster)))
+        coded = code_numbers(2 * cluster + (self.cells.label & 1))
+        strata, at = np.asarray(coded.values), coded.codes.astype(np.intp)
+        sums = [np.bincount(at, mass) for mass in self.cells.sums.T]
+        return ClusterDesign(strata >> 1, strata & 1, sums[0], sums[-1], 2), at
 
     @cached
     def _masses(self) -> Array:
         """(weight, squared weight) x stretches x outcomes."""
         sums = [np.bincount(self.cells.label, mass, 2 * len(self.knots)) for mass in self.cells.sums.T]
-        return np.reshape(sums, (2, -1, 2))
+        return np.reshape([sums[0], sums[-1]], (2, -1, 2))
 
     def of_rates(self, tabulate: Tabulate, fixed_shares: bool) -> Columns:
         """`Sampling.dependence`, from the table at the knots. "roc" and "pr" are for the heights of those curves."""
@@ -85,13 +86,17 @@ class CurveClusters:
             odds = np.array([-1, 1])[:, None, None] / weights.sum(axis=1, keepdims=True)
             gradients["pr"] = gradients["roc"] + slopes * rates[0] * odds * (not fixed_shares)
         found = np.empty((len(gradients), 2, size))
-        for knot in range(size):
-            flagged = self._by_stratum(np.repeat(np.arange(size) >= knot, 2))
+        stretches, flagged = dict(groups(self.cells.label >> 1)), np.zeros(len(design.weight))
+        # Outcomes x (below the knot, above it) x clusters.
+        cells, places = np.zeros((2, 2, design.clusters)), 2 * design.label * design.clusters + design.cluster
+        for knot in reversed(range(size)):
+            if (at := stretches.get(knot)) is not None:
+                np.add.at(flagged, self._design[1].take(at), self.cells.sums[at, 0])
+            cells.ravel()[places], cells.ravel()[places + design.clusters] = design.weight - flagged, flagged
             observed, believed = design.class_design_effects(flagged)
             for out, gradient in zip(found, gradients.values(), strict=True):
-                below, over = gradient[design.label, :, knot].T
-                sums = np.bincount(design.cluster, below * (design.weight - flagged) + over * flagged)
                 own = gradient[..., knot]
+                sums = np.einsum("c,cg->g", own.ravel(), cells.reshape(4, -1))
                 independent = (own * own * squares[..., knot]).sum(axis=1)
                 if not independent.sum() > 0:  # no row moves the rate, so nothing shows how alike a cluster's are
                     out[:, knot] = np.nanmax(believed), design.clusters - 1
@@ -109,15 +114,14 @@ class CurveClusters:
         design, weights, size = self._design[0], curve.bins.weight.sum(axis=0), len(self.knots)
         stretch = self.knots[1:].searchsorted(curve.bins.low, "right")
         chosen = np.unique(np.linspace(0, len(curve.vertices) - 1, _CALIBRATION_POINTS).round().astype(int))
-        found = []
-        for vertex in chosen:
+        found, labels, starts = [], self.cells.label.astype(np.intp), run_starts(self.cells.cluster)
+        for at_vertex in zip(curve.kernel[chosen], curve.local_fits(chosen), strict=True):
             kernel, fit = (
-                np.bincount(stretch, weights * each[vertex], size) / np.bincount(stretch, weights, size)
-                for each in (curve.kernel, curve.local_fits)
+                np.bincount(stretch, weights * each, size) / np.bincount(stretch, weights, size) for each in at_vertex
             )
             influence = np.nan_to_num(kernel[:, None] * ([0, 1] - fit[:, None]))
             independent = (influence * influence * self._masses[1]).sum(axis=0)
-            sums = np.bincount(design.cluster, self._by_stratum(influence))
+            sums = np.add.reduceat(self.cells.sums[:, 0] * influence.take(labels), starts)
             variance, df = design.variance(sums, (influence * self._masses[0]).sum(axis=0), independent)
             effect = variance / independent.sum() if independent.sum() > 1e-30 else design.worst_design_effect
             found.append((max(effect, 1.0), df))

@@ -83,20 +83,29 @@ def of_roc_point(point: RocPoint, curve: Array, trials: Array, settings: Interva
     This is the profile of Claeskens et al. (2003), with Wilson's statistic for the likelihood ratio. It needs no
     density. `curve` is `ScoreBins.smooth_roc`, and `trials` are the effective negatives and positives.
     """
-    (fixed, rate), free = point, 1 - point.fixed
-    rows, others = trials[[fixed, free]] / settings.design_effect
+    low, high = of_roc_points(point.fixed, np.array([point.rate]), curve, trials, settings)
+    return float(low[0]), float(high[0])
 
-    def limits(critical: float) -> tuple[float, float, bool]:
+
+def of_roc_points(fixed: int, rates: Array, curve: Array, trials: Array, settings: IntervalSettings) -> Array:
+    """`of_roc_point` at several rates of the `fixed` class. The settings may hold an array, with one for each."""
+    rate, free = rates[:, None], 1 - fixed
+    rows, others = trials[[fixed, free], None, None] / np.reshape(settings.design_effect, (-1, 1))
+
+    def limits(quantile: Any) -> tuple[Array, Array, Array]:
+        critical = np.reshape(quantile, (-1, 1))
         spent, left = critical * np.cos(_ANGLES), critical * np.sin(_ANGLES)
         # The rates that the sample could show at the true threshold, with Cornish and Fisher's term for their skew.
-        shown = rate + spent * math.sqrt(rate * (1 - rate) / rows) + (1 - 2 * rate) * (spent * spent - 1) / (6 * rows)
+        shown = rate + spent * np.sqrt(rate * (1 - rate) / rows) + (1 - 2 * rate) * (spent * spent - 1) / (6 * rows)
         flagged = np.interp(shown, curve[fixed], curve[free])
         lows, highs = score_limits(1 - flagged if fixed else flagged, np.maximum(left * left / others, 1e-300))
-        return float(lows.min()), float(highs.max()), bool(shown.max() >= 1 if fixed else shown.min() <= 0)
+        return lows.min(axis=1), highs.max(axis=1), shown.max(axis=1) >= 1 if fixed else shown.min(axis=1) <= 0
 
     low, high, beyond_the_rows = limits(settings.quantile())
     # With so few rows that the threshold could lie beyond them all, the lower limit is 0 and cannot err.
-    return (low, limits(lone_quantile(settings))[1]) if beyond_the_rows else (low, high)
+    if beyond_the_rows.any():
+        high = np.where(beyond_the_rows, limits(lone_quantile(settings))[1], high)
+    return np.array([low, high])
 
 
 def of_proportions(value: Any, form: Proportions, settings: IntervalSettings) -> tuple[Any, Any]:

@@ -6,9 +6,12 @@ returns its result. `together` runs several of them side by side, so that each r
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from calipers.blocks import Array, map_blocks
+import numpy as np
+
+from calipers.blocks import BLOCK, Array, map_blocks, map_threads
 from calipers.inference.scored_rows import ScoredRows
 
 State = TypeVar("State")
@@ -62,10 +65,21 @@ class InBlocks:
 
     def build(self, rows: ScoredRows) -> Any:
         width = max(2, rows.any_model.row_size // 8)
-        return merged(self.inner, map_blocks(lambda block: self.inner.build(rows[block]), len(rows), width))
+        if rows.clusters is None or len(rows) * width <= BLOCK:
+            return merged(self.inner, map_blocks(lambda block: self.inner.build(rows[block]), len(rows), width))
+        blocks = _whole_clusters(rows.clusters, max(BLOCK // width, 64))
+        return merged(self.inner, map_threads(lambda block: self.inner.build(rows[block]), blocks, len(rows) * width))
 
     def merge(self, parts: Sequence[Any]) -> Any:
         return self.inner.merge(parts)
+
+
+def _whole_clusters(hashes: Array, step: int) -> list[slice]:
+    """Blocks that split only large clusters. Sums by cluster then merge by being put end to end."""
+    edges = np.arange(0, len(hashes), step)
+    starts = hashes.searchsorted(hashes[edges])
+    edges = np.where(edges - starts < step // 2, starts, edges)
+    return [slice(start, stop) for start, stop in pairwise([*edges.tolist(), len(hashes)])]
 
 
 def state_of(row_pass: RowPass[State] | None) -> Steps[State | None]:
