@@ -211,6 +211,39 @@ def test_a_pile_among_many_scores_does_not_flatter_the_precision_recall_curve(la
     assert len(bands) == 2 * (labels == 1) and not any(band.min() < 0.7 < band.max() for band in bands)
 
 
+def test_separate_reports_each_have_the_lines_of_their_own_share_of_positives():
+    rows = {"common": zero_rows(0.3), "rare": zero_rows(0.1)}
+    both = cp.compare_reports({name: cp.evaluate(truth, proba=chances) for name, (truth, chances) in rows.items()})
+    marks = [mark for kind in ("pr", "gain", "decision") for mark in chart_of(both, kind).marks]
+    lines = {mark.label.split(",")[0]: mark for mark in marks}
+    for name, (truth, _) in rows.items():
+        found = lines[f"Guessing: {name}"].y[0], lines[f"Perfect: {name}"].x[1], lines[f"Act on all: {name}"].y[0]
+        assert found == pytest.approx([truth.mean()] * 3, abs=1e-4)
+
+
+def test_tuned_thresholds_are_drawn_by_the_difference_that_the_verdict_rests_on():
+    truth, chances = zero_rows(rows=500)
+    noisy = (chances + np.random.default_rng(1).random(500)) / 2
+    both = cp.compare(truth, proba={"a": chances, "b": noisy}, costs={"fn": 5, "fp": 1})
+    chart = chart_of(both, "differences")
+    (value,) = (x for mark in chart.marks[-2:] for x in mark.x)
+    assert value == both.cross_fitted["b"]["cost"].value != both.differences["b"]["cost"].value
+    assert chart.title.endswith("cross-fitted")
+
+
+def test_a_pile_in_a_class_of_little_weight_is_still_a_pile():
+    rng = np.random.default_rng(0)
+    truth, chances = rng.random(500) < 0.5, rng.random(500)
+    chances[truth & (rng.random(500) < 0.2)] = 0.5
+    assert "narrow bar" in chart_of(cp.evaluate(truth, proba=chances, prevalence=0.001), "scores").caption
+
+
+def test_with_a_judge_the_page_tells_the_labelled_rows_counts_from_the_estimated_ones():
+    truth, chances = zero_rows(rows=500)
+    page = cp.evaluate(np.where(np.arange(500) < 150, truth, np.nan), proba=chances, proxy=truth * 1).to_html()
+    assert "These counts are of the labelled rows alone" in page and "<h3>Confusion matrix" in page
+
+
 def test_captions_say_what_a_judge_moves_and_that_labels_stand_alone():
     rng = np.random.default_rng(0)
     values = rng.random(400)

@@ -143,6 +143,11 @@ def test_a_phone_opens_on_the_gates_and_the_verdict(visit):
     assert page.locator(".outcome").bounding_box()["y"] < verdict["y"]
 
 
+def test_a_phone_heads_the_value_of_a_metric_with_no_baseline(visit):
+    page = visit(cp.evaluate(values=np.arange(30) / 7).to_html(), viewport={"width": 360, "height": 640})
+    assert page.locator(".metrics thead").inner_text().split() == ["Value", "95%", "interval"]
+
+
 def test_no_name_in_a_figure_is_clipped(visit):
     page = visit(eight_models().to_html(), viewport={"width": 360, "height": 640})
     assert page.evaluate(OVERFLOW) == 0 and page.evaluate(COLLISIONS) == []

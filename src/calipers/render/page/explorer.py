@@ -151,7 +151,11 @@ def _packed(numbers: Array) -> tuple[str, str]:
 
 def _remark(reports: list[ReportData]) -> str:
     tables = [report.curves["thresholds"] for report in reports]
-    text = ""
+    text, first = "", reports[0]
+    if first.proxy:
+        text += "These counts are of the labelled rows alone, so the rates differ from those estimated with the judge. "
+    if first.folds and first.folds.first_repeat_only:
+        text += "These counts take each row's first prediction. "
     if not all(table["gapless"][0] for table in tables):
         sizes = series(f"{len(table['tp']):,}" for table in tables)
         text += f"The page holds {sizes} thresholds, and the counts are exact at each. "

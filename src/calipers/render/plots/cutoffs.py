@@ -121,7 +121,7 @@ class _Piles:
         totals = steps.sum(axis=1, keepdims=True)
         lowest, highest = scores <= min(scores[0], bins["low"][0]), scores >= max(np.nanmax(scores), bins["high"][-1])
         least = np.where(lowest | highest, _END_PILE, _PILE) * totals
-        piled = (steps > least.clip(_PILE_ROWS * totals.sum() / report.rows)).any(axis=0)
+        piled = (steps > least.clip(_PILE_ROWS * _row_weights(table, totals))).any(axis=0)
         shared, lowest, highest = scores[piled], lowest[piled], highest[piled]
         places = x.position(shared[~(lowest | highest)]).clip(0, 1)
         width = np.clip(np.diff(places).min(initial=1) * 0.8, *_PILE_WIDTH)
@@ -130,6 +130,13 @@ class _Piles:
         sides = np.where(lowest[:, None], [0.002, _MARGIN - 0.003], [1.003 - _MARGIN, 0.998])
         sides[~(lowest | highest)] = left[:, None] + [0, width]
         return cls(shared, steps[:, piled], np.maximum.accumulate(sides.ravel()).reshape(-1, 2))
+
+
+def _row_weights(table: Columns, totals: Array) -> Array | float:
+    """The typical weight of a negative and of a positive, which reweighting sets far apart."""
+    if "tp_square" not in table:
+        return 1.0
+    return np.array([table["fp_square"][-1:], table["tp_square"][-1:]]) / np.where(totals, totals, 1)  # type: ignore[no-any-return]
 
 
 def _histogram(report: ReportData, x: Scale, piles: _Piles) -> tuple[Array, Array]:
@@ -247,10 +254,12 @@ def _best(table: Columns, name: str) -> str:
 
 
 def decision(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
-    share, tables = positive_share(plotted.first), [model.report.curves["decision"] for model in plotted.models]
+    own, tables = plotted.populations(positive_share), [model.report.curves["decision"] for model in plotted.models]
+    share = min(each.share for each in own)
     chances = tables[0]["probability"]
     x = shares("Risk at which you would act", [chances], share < RARE if log is None else log, share / 10)
-    y = Scale("Net benefit", -0.15 * share, 1.05 * share)
+    most = max(each.share for each in own)
+    y = Scale("Net benefit", -0.15 * most, 1.05 * most)
     marks: list[Mark] = []
     said = []
     for model, table in zip(plotted.models, tables, strict=True):
@@ -260,11 +269,13 @@ def decision(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
             f"at risks as low as {brief(ahead.min(), 2)} and as high as {brief(ahead.max(), 2)}" if len(ahead) else ""
         )
         said.append(f"{model.label} beats acting on all and on none {span or 'at no risk'}.")
-    marks.append(Line(chances, tables[0]["net_benefit_all"], "muted", "Act on all", "dashed"))
+    for each in own:
+        everyone = each.report.curves["decision"]["net_benefit_all"]
+        marks.append(Line(chances, everyone, each.ink, f"Act on all{each.whose}", "dashed"))
     marks.append(level_line(x, 0, "Act on none", "dotted"))
     caption = (
         "True positives per row, less false ones weighted by the odds of the risk. "
-        "A model is worth using where it lies above both grey lines."
+        "A model is worth using where it lies above acting on all and on none."
     )
     band = bands(plotted, "decision", ("probability", "net_benefit"), x, y)
     caption += about_bands(plotted, band)

@@ -119,23 +119,24 @@ def differences(plotted: PlottedModels, *, metric: str | Sequence[str] | None = 
     assert comparison is not None
     asked = [metric] if isinstance(metric, str) else metric
     names = [comparison.describe(name).name for name in asked] if asked else _comparable(comparison)
+    # With tuned thresholds, the verdict rests on the cross-fitted differences.
+    gaps = {model: {**own, **comparison.cross_fitted.get(model, {})} for model, own in comparison.differences.items()}
+    fair = ", cross-fitted" * any(name in own for own in comparison.cross_fitted.values() for name in names)
     if len(names) > 1:
         models = {model.name: model for name in names for model in _challengers(plotted, comparison, name)}.values()
-        series = [
-            _Series(m.label, m.ink, [comparison.differences[m.name].get(name, _NO_VALUE) for name in names])
-            for m in models
-        ]
+        series = [_Series(m.label, m.ink, [gaps[m.name].get(name, _NO_VALUE) for name in names]) for m in models]
         rows = [
             comparison.describe(name).title + {1: " ↑", -1: " ↓", 0: ""}[comparison.describe(name).direction]
             for name in names
         ]
-        return _gaps(comparison, plotted.titled("Differences from the reference"), None, rows, series)
-    name, gaps = names[0], comparison.differences
+        return _gaps(comparison, plotted.titled(f"Differences from the reference{fair}"), None, rows, series)
+    name = names[0]
     _challengers(plotted, comparison, name)
     ranked = [entry.model for entry in comparison.leaderboard if name in gaps.get(entry.model, ())]
     cut = f"the best {top} of {len(ranked)} challengers" if len(ranked) > top else ""
     series = [_Series("", MAIN, [gaps[model][name] for model in ranked[:top]])]
-    return _gaps(comparison, _heading(f"Change in {comparison.describe(name).phrase}", cut), name, ranked[:top], series)
+    title = _heading(f"Change in {comparison.describe(name).phrase}{fair}", cut)
+    return _gaps(comparison, title, name, ranked[:top], series)
 
 
 def _challengers(plotted: PlottedModels, comparison: Comparison, metric: str) -> list[PlottedModel]:

@@ -1,5 +1,6 @@
 """Which models, slices and targets a figure shows when there are too many for all."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,6 +30,16 @@ class PlottedModel:
     def scored(self, metric: str, title: str) -> str:
         """The legend's entry, with the number that sums up the curve."""
         return f"{self.label}, {title} {value_text(self.report[metric])}"
+
+
+@dataclass(frozen=True)
+class Population:
+    """Rows with one share of positives, on which lines such as guessing depend."""
+
+    share: float
+    report: ReportData
+    ink: str = "muted"
+    whose: str = ""  #: ends such a line's entry in the legend
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,12 @@ class PlottedModels:
     @property
     def alone(self) -> bool:
         return len(self.models) == 1
+
+    def populations(self, share: Callable[[ReportData], float]) -> list[Population]:
+        """One for all the models, unless they are separate reports whose shares differ."""
+        each = [Population(share(m.report), m.report, m.ink, f": {m.label}") for m in self.models]
+        same = all(math.isclose(own.share, each[0].share) for own in each)
+        return [Population(each[0].share, self.first)] if same else each
 
     def titled(self, title: str) -> str:
         if self.alone and self.models[0].name:

@@ -1,7 +1,7 @@
 """How well scores put the positives first: the ROC, precision-recall and gain curves."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,7 +71,8 @@ def roc(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
 
 
 def pr(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
-    marks, share = _curves(plotted, _PR), _positive_share(plotted.first)
+    marks, own = _curves(plotted, _PR), plotted.populations(_positive_share)
+    share = min(each.share for each in own)
     if log is None:
         log = share < RARE and all(model.report[_PR.area].value < 0.15 for model in plotted.models)
     levels = [np.asarray(mark.y) / 2 for mark in marks if isinstance(mark, Line) and mark.style == "dotted"]
@@ -80,7 +81,7 @@ def pr(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
     if levels:
         caption += " A dotted line is what guessing scores for the curve of its colour."
     else:
-        marks.append(level_line(x, share, f"Guessing, {brief(share, 2)}"))
+        marks += [replace(level_line(x, p.share, f"Guessing{p.whose}, {brief(p.share, 2)}"), ink=p.ink) for p in own]
     band = bands(plotted, "pr", ("recall", "precision"), x, y, _outside_ties)
     caption += _about_points(plotted, marks) + about_bands(plotted, band)
     return Chart(plotted.titled("Precision and recall"), x, y, band + marks, caption, _areas(plotted, _PR))
@@ -94,7 +95,8 @@ def _outside_ties(report: ReportData, recalls: Array) -> Array:
 
 
 def gain(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
-    share, tables = positive_share(plotted.first), [model.report.curves["thresholds"] for model in plotted.models]
+    own, tables = plotted.populations(positive_share), [model.report.curves["thresholds"] for model in plotted.models]
+    share = min(each.share for each in own)
     log = share < RARE if log is None else log
     x = shares("Share of rows flagged", [table["flagged"] for table in tables], log, share / 30)
     marks: list[Mark] = []
@@ -106,7 +108,8 @@ def gain(plotted: PlottedModels, *, log: bool | None = None) -> Chart:
             f"{model.label}: the top {percent(table['flagged'][row])} of rows hold "
             f"{percent(table['recall'][row])} of the positives."
         )
-    marks += [bent(Line([0, share, 1], [0, 1, 1], "muted", "Perfect", "dotted"), x), diagonal(x, "Guessing", (0, 1))]
+    marks += [bent(Line([0, each.share, 1], [0, 1, 1], each.ink, f"Perfect{each.whose}", "dotted"), x) for each in own]
+    marks.append(diagonal(x, "Guessing", (0, 1)))
     caption = "The positives that you reach by reviewing rows from the highest score down."
     return Chart(plotted.titled("Cumulative gain"), x, unit("Share of positives found"), marks, caption, " ".join(said))
 

@@ -7,8 +7,8 @@ from calipers.results.report import ReportData
 
 
 def of_report(report: ReportData, detail: Detail) -> Section:
-    # The explorer shows the scores, and the confusion matrix too unless the labels were given apart from them.
-    explored = ["scores", *["confusion"] * (report.threshold is not None)]
+    # The explorer shows the scores, and the confusion matrix too unless a judge or given labels change it.
+    explored = ["scores", *["confusion"] * (report.threshold is not None and not report.proxy)]
     explored *= detail == Detail.PAGE and has_both_classes(report)
     cut = of_all(PANELS, len(report.targets), "targets")
     return Section("figures", "Figures", [Figures(report, explored)], [Text(cut and f"These are {cut}, by R².")])
