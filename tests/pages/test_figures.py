@@ -30,7 +30,8 @@ from sklearn import metrics
 
 import calipers as cp
 from calipers.render.plots import save_plots
-from calipers.render.plots.cutoffs import distributions, threshold_places
+from calipers.render.plots.cutoffs import distributions
+from calipers.render.plots.histogram import threshold_places
 from calipers.render.plots.kinds import KINDS, chart_of, gallery
 from calipers.render.plots.models import PlottedModels
 from calipers.render.plots.painter import Painter

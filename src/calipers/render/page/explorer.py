@@ -12,7 +12,8 @@ from calipers.errors import series
 from calipers.render.cells import amount, row_term
 from calipers.render.document import Result
 from calipers.render.page.drawing import Drawing
-from calipers.render.plots.cutoffs import OUTCOMES, distributions, threshold_places
+from calipers.render.plots.cutoffs import OUTCOMES, distributions
+from calipers.render.plots.histogram import threshold_places
 from calipers.render.plots.models import PlottedModel, PlottedModels
 from calipers.render.plots.ranking import gain
 from calipers.results.cutoffs import (

@@ -1,7 +1,7 @@
 """What the choice of threshold does: the scores on either side of it, the metrics along it, and the net benefit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,12 +22,11 @@ from calipers.render.plots.chart import (
     level_line,
     upright_line,
 )
+from calipers.render.plots.histogram import MARGIN, Piles, outlines, threshold_places
 from calipers.render.plots.models import RARE, PlottedModels, choose
 from calipers.render.plots.scales import Scale, round_ticks, shares, spanning, unit
 from calipers.results.cutoffs import (
     decimal_text,
-    is_single,
-    neighbours,
     own_row,
     positive_share,
     row_threshold,
@@ -45,12 +44,6 @@ OUTCOMES = {
     "tn": ("True negatives", "sw"),
     "fp": ("False positives", "se"),
 }
-#: The share of a padded axis that lies beyond the histogram at either end.
-_MARGIN = 0.025 / 1.05
-#: Rows with one score get a bar of their own from this share of a class at an end, this elsewhere, and this number.
-_END_PILE, _PILE, _PILE_ROWS = 0.02, 0.05, 4.5
-#: That bar's least and greatest share of the axis, unless it stands in a margin.
-_PILE_WIDTH = 0.008, 0.016
 _SCORE_NAMES = {"proba": "Predicted probability", "logits": "Logit", "score": "Score"}
 
 
@@ -78,8 +71,8 @@ def distributions(plotted: PlottedModels) -> Chart:
     x, marks, tallest, middles = score_axis(plotted), list[Mark](), 0.0, list[float]()
     negative, positive = shortened_apart(plotted.first.classes.labels)
     for model in plotted.models:
-        piles = _Piles.of(model.report, x)
-        edges, masses = _histogram(model.report, x, piles)
+        piles = Piles.of(model.report, x)
+        edges, masses = outlines(model.report, x, piles)
         middles += (piles.sides.mean(axis=1)).tolist()
         for heights, sign, ink, name in ((masses[1], 1, MAIN, positive), (masses[0], -1, "muted", negative)):
             outline, tallest = np.pad(sign * heights.repeat(2), 1), max(tallest, float(heights.max()))
@@ -94,7 +87,7 @@ def distributions(plotted: PlottedModels) -> Chart:
     y = Scale(f"Share of the class{halves}", -reach, reach, named=ticks)
     marks.append(level_line(x, 0, style="thin"))
     caption = f"Rows that are truly {positive} stand above the line, and those that are truly {negative} hang below it."
-    inner = [_MARGIN < middle < 1 - _MARGIN for middle in middles]
+    inner = [MARGIN < middle < 1 - MARGIN for middle in middles]
     caption += " A bar at the very edge holds the rows piled up at that end, such as exact zeros." * (not all(inner))
     caption += " A narrow bar holds rows that share one score." * any(inner)
     peaks = (
@@ -103,67 +96,6 @@ def distributions(plotted: PlottedModels) -> Chart:
         for model in plotted.models
     )
     return Chart(plotted.titled("Scores by class"), x, y, marks, caption, " ".join(peaks))
-
-
-@dataclass(frozen=True)
-class _Piles:
-    """Scores that many rows share. Spread over a bin, they would be drawn on the wrong side of a threshold in it."""
-
-    scores: Array  #: rising
-    masses: Array  #: of the negatives and the positives
-    sides: Array  #: the left and right of each one's bar, along the axis
-
-    @classmethod
-    def of(cls, report: ReportData, x: Scale) -> "_Piles":
-        bins, table = report.curves["scores"], report.curves["thresholds"]
-        # Stored thresholds are under 1% of either class apart, so a longer step is made by the score that ends it.
-        scores, steps = neighbours(table)[1][::-1], np.diff([table["fp"], table["tp"]], prepend=0)[:, ::-1]
-        totals = steps.sum(axis=1, keepdims=True)
-        lowest, highest = scores <= min(scores[0], bins["low"][0]), scores >= max(np.nanmax(scores), bins["high"][-1])
-        least = np.where(lowest | highest, _END_PILE, _PILE) * totals
-        piled = (steps > least.clip(_PILE_ROWS * _row_weights(table, totals))).any(axis=0)
-        shared, lowest, highest = scores[piled], lowest[piled], highest[piled]
-        places = x.position(shared[~(lowest | highest)]).clip(0, 1)
-        width = np.clip(np.diff(places).min(initial=1) * 0.8, *_PILE_WIDTH)
-        room = width * np.arange(len(places))  # neighbours move apart, and none enters a margin
-        left = np.maximum.accumulate(places - width / 2 - room).clip(_MARGIN, 1 - _MARGIN - width * len(room)) + room
-        sides = np.where(lowest[:, None], [0.002, _MARGIN - 0.003], [1.003 - _MARGIN, 0.998])
-        sides[~(lowest | highest)] = left[:, None] + [0, width]
-        return cls(shared, steps[:, piled], np.maximum.accumulate(sides.ravel()).reshape(-1, 2))
-
-
-def _row_weights(table: Columns, totals: Array) -> Array | float:
-    """The typical weight of a negative and of a positive, which reweighting sets far apart."""
-    if "tp_square" not in table:
-        return 1.0
-    return np.array([table["fp_square"][-1:], table["tp_square"][-1:]]) / np.where(totals, totals, 1)  # type: ignore[no-any-return]
-
-
-def _histogram(report: ReportData, x: Scale, piles: _Piles) -> tuple[Array, Array]:
-    """The corners across, and the shares of the negatives and of the positives at which their outlines run between."""
-    bins = report.curves["scores"]
-    masses = np.array([bins["negatives"], bins["positives"]], np.float64)
-    totals = masses.sum(axis=1, keepdims=True)
-    cuts = bins["low"][1:].astype(np.float32 if is_single(report.curves["thresholds"]) else np.float64)
-    np.subtract.at(masses.T, cuts.searchsorted(piles.scores, "right"), piles.masses.T)
-    edges, sides = np.append(bins["low"], bins["high"][-1]), x.at(piles.sides.ravel())
-    corners = np.unique(np.concatenate([edges, sides]))
-    heights = np.pad(masses.clip(0), ((0, 0), (1, 1)))[:, edges.searchsorted(corners[:-1], "right")]
-    pile, within = np.divmod(sides.searchsorted(corners[:-1], "right"), 2)
-    heights[:, within == 1] += piles.masses[:, pile[within == 1]]
-    return corners.repeat(2), heights / np.where(totals, totals, 1)
-
-
-def threshold_places(report: ReportData, x: Scale) -> Array:
-    """Where each stored threshold lies along the axis: left of the piles that it flags, and right of the others."""
-    bins, table, piles = report.curves["scores"], report.curves["thresholds"], _Piles.of(report, x)
-    at = table["threshold"]
-    everything = (table["tn"] + table["fn"] == 0) & (at <= bins["low"][0])
-    nothing = (table["flagged"] == 0) & (at >= bins["high"][-1])
-    passed = piles.scores.searchsorted(neighbours(table)[1])
-    room = np.concatenate([[0], piles.sides.ravel(), [1]]).reshape(-1, 2)[passed]
-    places = x.position(at).clip(_MARGIN, 1 - _MARGIN).clip(*room.T)
-    return np.select([everything, nothing], [0.0, 1.0], places)
 
 
 def _threshold_at(report: ReportData, x: Scale) -> float:
