@@ -110,6 +110,8 @@ def certain_miss(context: FindingContext) -> Iterator[Found]:
     never, always = (EPSILON, 1 - EPSILON) if spec.kind == "proba" else np.array([-1e299, 1e299])
     rows = weight = 0.0
     for cells in context.stats.bins:
+        if cells.low[-1] < always and cells.high[0] > never:
+            continue
         impossible = np.array([cells.low >= always, cells.high <= never])
         impossible[0] &= spec.one_score or not spec.single_label
         rows, weight = rows + cells.rows[impossible].sum(), weight + cells.weight[impossible].sum()

@@ -11,7 +11,7 @@ import numpy as np
 from calipers.advice.causes import WildRows, wild_rows
 from calipers.advice.skill import clear_correlation
 from calipers.analyses.worst_rows import FindRows
-from calipers.blocks import Array, cached
+from calipers.blocks import Array, cached, extremes
 from calipers.inference.gain import too_few_rows
 from calipers.inference.intervals import IntervalSettings
 from calipers.inference.model_statistics import ModelStatistics
@@ -71,7 +71,8 @@ def imbalanced(stats: ModelStatistics) -> bool:
     if not stats.spec.single_label:
         return False
     support = stats.support
-    return bool(support.max() > IMBALANCE * support[support > 0].min())
+    least, most = extremes(support[support > 0])
+    return bool(most > IMBALANCE * least)
 
 
 @dataclass(eq=False)
@@ -101,7 +102,7 @@ class FindingContext:
         return "algorithm" if self.report.folds else "model"
 
     def labels(self, flags: Any) -> list[Any]:
-        return [self.report.classes.labels[index] for index in np.flatnonzero(flags).tolist()]
+        return [self.report.classes.labels[index] for index in np.asarray(flags).nonzero()[0].tolist()]
 
     @cached
     def skill_metric(self) -> str:

@@ -120,7 +120,7 @@ class FaultTest:
         if not self.curves:
             return np.array([_of_errors(own.summary.moments[probe.column]) for probe in self.probes])
         bins = {at: cut(own.summary.top[0]) if at == TOP else own.bins[at] for at in self.curves}
-        both = {at: rate_and_loss(curve, bins[at].middle, _NEGATIVE_AND_POSITIVE) for at, curve in self.curves.items()}
+        both = {at: rate_and_loss(curve, bins[at].middle, _outcomes(bins[at])) for at, curve in self.curves.items()}
         sums = np.zeros((len(self.probes), 9))
         for at, probe in enumerate(self.probes):
             if probe.column == TOP or len(own.summary.rankings[probe.column].keys):  # a label may be unmeasured here
@@ -177,10 +177,16 @@ def _against_curve(sums: Array) -> _Evidence:
     )
 
 
+def _outcomes(bins: ScoreBins) -> Array:
+    """Both, unless each bin is one row and so has only its own."""
+    return bins.rows[1] if bins.one_row_each else _NEGATIVE_AND_POSITIVE
+
+
 def _of_bins(bins: ScoreBins, misfit: Misfit, label: int) -> tuple[float, ...]:
     """One probe's sums, of which the third is the weight of the rows with this label."""
     excess, stated, variance = misfit.excess.ravel(), misfit.stated.ravel(), misfit.variance
-    weight, square, mass, squared = bins.weight.ravel(), bins.square.ravel(), bins.pooled_weight, bins.pooled_square
+    mass, squared = bins.pooled_weight, bins.pooled_square
+    weight, square = (mass, squared) if bins.one_row_each else (bins.weight.ravel(), bins.square.ravel())
     return (
         *(summed(mass), summed(squared), summed(bins.weight[int(label)])),
         *(dot(weight, excess), dot(weight, stated), dot(mass, variance)),

@@ -48,6 +48,15 @@ class Table(Counts):
 
     averaged: Amount = True  #: which classes the macro averages cover
     supported: Amount = True  #: which classes occur in the truth
+    _values: dict[Callable[[Counts], "Ratio"], Amount] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def _of_each(self, formula: Callable[[Counts], "Ratio"]) -> Amount:
+        """Each class's value, with 0 for 0/0. Its several averages share it."""
+        if formula not in self._values:
+            self._values[formula] = formula(self).or_zero
+        return self._values[formula]
 
 
 @dataclass(slots=True)
@@ -108,7 +117,7 @@ def accuracy(t: Table) -> Proportion:
 def balanced_accuracy(t: Table) -> Ratio:
     """The accuracy the model would have if every class were equally common. Judge predicted labels by it when the
     classes are imbalanced. Classes with no examples are left out."""
-    return ClassMean(total(recall(t).or_zero * t.supported), total(t.supported), of_class=recall, over="supported")
+    return ClassMean(total(t._of_each(recall) * t.supported), total(t.supported), of_class=recall, over="supported")
 
 
 @metric(best=1, range=(0, 1), formula="TP / (TP + FP)", aliases=("ppv",))
@@ -249,11 +258,11 @@ def _register_averages(formula: Callable[[Counts], Ratio]) -> None:
     name, title = own.name, own.title
 
     def macro(t: Table) -> Ratio:
-        return ClassMean(total(formula(t).or_zero * t.averaged), total(t.averaged), of_class=formula, over="averaged")
+        return ClassMean(total(t._of_each(formula) * t.averaged), total(t.averaged), of_class=formula, over="averaged")
 
     def weighted(t: Table) -> Ratio:
         support = t.tp + t.fn
-        top = total(formula(t).or_zero * support)
+        top = total(t._of_each(formula) * support)
         return ClassMean(top, total(support), _NO_POSITIVES, of_class=formula, over="examples")
 
     def micro(t: Table) -> Ratio:

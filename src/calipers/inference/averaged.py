@@ -88,7 +88,7 @@ def _shape(moments: Moments, term: str) -> tuple[float, float, Tail]:
     tail = Tail.of(second, third, fourth, rows)
     leverage = float(sums[2, 2] / sums[1, 2] / total) if second > 0 else 1 / rows
     kept, df = 1 - 2 * leverage + 1 / rows, float(sums[1, 0] ** 2 / sums[3, 0])
-    return max(second, 0.0), 1 / kept if kept > 0 else 1.0, tail._replace(df=min(tail.df, df))
+    return max(second, 0.0), 1 / kept if kept > 0 else 1.0, Tail(tail.skew, min(tail.df, df), tail.heaviness)
 
 
 def _mean(metric: Metric, result: Mean, moments: Moments, target: int) -> Statistic:
@@ -97,7 +97,7 @@ def _mean(metric: Metric, result: Mean, moments: Moments, target: int) -> Statis
     mean, rows, then = moments.mean(result.term), moments.effective_rows, result.then
     variance, correction, tail = _shape(moments, result.term)
     if result.worst:  # a bounded term can be rare, but has no heavy tail
-        tail = tail._replace(heaviness=0.0)
+        tail = Tail(tail.skew, tail.df, 0.0)
     if not math.isfinite(mean + variance):
         return Statistic(then(mean), then(result.baseline), reason=_TOO_LARGE)
     # The least that the mean can be, on the term's scale.

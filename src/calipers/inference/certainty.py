@@ -36,7 +36,7 @@ class CertainRows(NamedTuple):
 
 
 def certain_rows(cells: ScoreBins, scale: ProbabilityScale) -> Iterator[CertainRows]:
-    if len(cells.low) < 2:
+    if len(cells.low) < 2 or (not scale.from_logits and min(float(cells.high[0]), 1 - float(cells.low[-1])) > CERTAIN):
         return
     scores = np.array([cells.high[0], cells.low[1], cells.low[-1], cells.high[-2]])
     lowest, second, highest, next_highest = scale.probability(scores).tolist()

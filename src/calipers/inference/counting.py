@@ -157,8 +157,8 @@ class Counting:
             observed = (part[:, OBSERVED, 0] for part in (hit, missed, taken))
             influences = [[partial(_sparse_influence, *parts) for parts in zip(*observed, strict=True)]]
         own, others = missed[:, SMOOTHED], taken[:, SMOOTHED] * rivals
-        mean, mean_square = ((total(x) - x) / rival_count for x in (others, others**2))
-        pseudo = hit[:, SMOOTHED] ** 2 + own**2 + 2 * own * mean + mean_square
+        first, second = (total(x) - x for x in (others, others * others))
+        pseudo = hit[:, SMOOTHED] ** 2 + own * own + ((own + own) * first + second) / rival_count
         found.variances[:, SMOOTHED] += np.vecdot(pseudo, right * self.row_weights[0])
         return influences
 

@@ -117,7 +117,8 @@ class Traced:
 
     def add_gradient(self, gradient: dict[int, Array], scale: Array) -> None:
         """Add `scale` times the derivative by each input to the entry at its place, which may have one column."""
-        _chain(((self.origin, self.width, None),), self.width, gradient, scale)
+        sources = self.origin if isinstance(self.origin, tuple) else ((self.origin, self.width, None),)
+        _chain(sources, self.width, gradient, scale)
 
 
 def _chain(sources: Any, width: int, gradient: dict[int, Array], scale: Array) -> None:

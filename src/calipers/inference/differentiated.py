@@ -52,21 +52,22 @@ class Differentiated:
         gradients = np.zeros((len(metrics), *tables.shape))
         for index, ratio in enumerate(self.ratios):
             own: dict[int, Array] = {}
-            for side, scale in ((ratio.top, inverse), (ratio.bottom, lowering)):
-                if isinstance(side, Traced):
-                    side.add_gradient(own, scale[index])
+            if isinstance(ratio.top, Traced):
+                ratio.top.add_gradient(own, inverse[index])
+            if isinstance(ratio.bottom, Traced):
+                ratio.bottom.add_gradient(own, lowering[index])
             for slot, part in own.items():
                 gradients[index, slot] = part
-        gradients = gradients.reshape(len(metrics), 4, stack, -1)[:, :, :2]
         #: metrics x 4 x (observed, smoothed) x all the sets' classes
-        self.gradients = np.where(np.isfinite(gradients), gradients, 0)
+        self.gradients = gradients.reshape(len(metrics), 4, stack, -1)[:, :, :2].copy()
+        self.gradients[~np.isfinite(self.gradients)] = 0
         values[empty | np.isinf(values)] = np.nan
         values, self.bottoms = values.reshape(len(metrics), stack, -1), bottoms.reshape(len(metrics), stack, -1)
         for index, metric in enumerate(metrics):
             if not metric.built_in:
                 metric.require_in_range(*(end.reduce(values[index, OBSERVED]) for end in (np.fmin, np.fmax)))
         self._proportions = [isinstance(ratio, Proportion) for ratio in self.ratios]
-        facts = np.array([(*m.range, m.direction or 1) for m in metrics], np.float64)
+        facts = np.array([fact for m in metrics for fact in (*m.range, m.direction or 1)], np.float64).reshape(-1, 3)
         self.least, self.most, direction = facts[:, :1], facts[:, 1:2], facts[:, 2:]
         self.is_proportion = np.array(self._proportions)[:, None]
         self.value = np.minimum(np.maximum(values[:, OBSERVED], self.least), self.most)
@@ -119,8 +120,8 @@ class Differentiated:
         trials = smoothed * (1 - smoothed) / variance * self.bottoms[:, OBSERVED] / self.bottoms[:, SMOOTHED]
         reach = settings.quantile() * np.sqrt(variance * settings.design_effect) * _DOWN_AND_UP
         ends = smoothed + reach
-        if np.count_nonzero(unbounded := self.most - self.least == np.inf):
-            ends = np.where(unbounded, self._unbounded(reach), ends)
+        if any(metric.range[1] - metric.range[0] == math.inf for metric in self.metrics):
+            ends = np.where(self.most - self.least == np.inf, self._unbounded(reach), ends)
         ends = np.where(self.is_proportion, wilson(self.value, trials, settings), ends)
         if self._on_logit is not None:
             # Half of the pseudo-rows set the centre, which makes about Haldane's 1/2 in each cell.
@@ -136,7 +137,9 @@ class Differentiated:
             ends = np.where(moved | ~np.isfinite(bounded), ends, bounded)
         if self._shifts is not None:
             ends += self._shifts
-        ends[0], ends[1] = np.fmin(ends[0], self.value), np.fmax(ends[1], self.value)
+        low, high = ends[0], ends[1]
+        np.fmin(low, self.value, out=low)
+        np.fmax(high, self.value, out=high)
         return np.minimum(np.maximum(ends, self.least), self.most)
 
     def _unbounded(self, reach: Array) -> Array:

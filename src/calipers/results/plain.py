@@ -45,8 +45,8 @@ def columns(plain: Mapping[str, list[Any]]) -> dict[str, Array]:
 
 def whole_if_possible(amounts: Array) -> Array:
     """Counts as int64; summed weights as they are."""
-    rounded = amounts.clip(max=2.0**62).astype(np.int64)
-    return rounded if (rounded == amounts).all() else amounts
+    rounded = np.minimum(amounts, 2.0**62).astype(np.int64)
+    return amounts if np.count_nonzero(rounded != amounts) else rounded
 
 
 class Stored:

@@ -205,6 +205,8 @@ def _score_sums(
 
 
 def _on_line(logits: Array, intercept: float, slope: float) -> Array:
+    if not slope:  # where each fit of a slope starts
+        return np.full(logits.shape, 1 / (1 + math.exp(min(-intercept, 709.0))))
     against = logits * -slope
     against -= intercept
     return falling_sigmoid(against)

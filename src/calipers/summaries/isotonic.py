@@ -18,19 +18,19 @@ def pooled_starts(positives: Array, weights: Array) -> Array:
     SciPy has this too, but importing it would take longer than a whole report.
     """
     starts, before = np.arange(len(weights)), np.inf
-    while 32 < len(starts) < 0.9 * before:  # pool every falling run at once, while that makes headway
+    while 80 < len(starts) < 0.9 * before:  # pool every falling run at once, while that makes headway
         shares, before = positives / weights, len(starts)
         rises = np.empty(before, bool)
         rises[0], rises[1:] = True, shares[1:] > shares[:-1] * (1 + 1e-12)
         kept = rises.nonzero()[0]
         starts, positives, weights = starts[kept], np.add.reduceat(positives, kept), np.add.reduceat(weights, kept)
-    blocks: list[tuple[int, float, float]] = []
+    blocks: list[tuple[int, float, float, float]] = []
     for start, hits, weight in zip(starts.tolist(), positives.tolist(), weights.tolist(), strict=True):
-        while blocks and hits / weight <= blocks[-1][1] / blocks[-1][2] * (1 + 1e-12):
-            start, earlier_hits, earlier_weight = blocks.pop()
+        while blocks and hits / weight <= blocks[-1][3]:
+            start, earlier_hits, earlier_weight, _ = blocks.pop()
             hits, weight = hits + earlier_hits, weight + earlier_weight
-        blocks.append((start, hits, weight))
-    return np.array([start for start, _, _ in blocks])
+        blocks.append((start, hits, weight, hits / weight * (1 + 1e-12)))
+    return np.array([block[0] for block in blocks])
 
 
 def losses_of(name: str, chances: Array) -> Array:

@@ -68,9 +68,13 @@ class ScoreBins:
     def all_rows(self) -> float:
         return sum(self.class_rows.tolist())
 
+    @cached
+    def one_row_each(self) -> bool:
+        return self.all_rows == len(self.low)
+
     def sum_of_squares(self, totals: Array) -> float:
         """Over the rows, of an amount that a cell's rows share alike. `totals` are the cells', flattened."""
-        return dot(totals, totals if self.all_rows == len(self.low) else totals * self._per_row)
+        return dot(totals, totals if self.one_row_each else totals * self._per_row)
 
     @cached
     def _per_row(self) -> Array:
