@@ -1,5 +1,6 @@
 """A score for each example: its intervals, tests, verdicts and findings; and the ranks of a leaderboard."""
 
+import json
 import re
 from itertools import combinations
 
@@ -10,6 +11,7 @@ from pytest import approx
 from scipy import stats
 
 import calipers as cp
+from calipers.cli.main import run
 
 RNG = np.random.default_rng(0)
 
@@ -53,6 +55,40 @@ def test_lower_is_better_turns_verdicts_gates_and_slices(tmp_path):
     assert result.check("mean", 0.1).outcome == "fail" and "Lower values are better" in str(result)
     assert [found.evidence["slice"] for found in result.models["a"].findings] == [0]
     assert {found.evidence["slice"] for found in cp.evaluate(values=losses["a"], by=group).findings} == {1, 2}
+
+
+@pytest.mark.parametrize("name", ["loss", "val_loss", "absError", "latency_ms", "scores.WER"])
+def test_values_named_as_losses_need_a_direction_to_be_judged(name):
+    rows = np.arange(200)
+    table = {name: rows % 7 + 5.0 * (rows < 100), "run": np.where(rows < 100, "bad", "good"), "task": rows % 100}
+    assert cp.evaluate(values=name, data=table)["mean"].value == table[name].mean()
+    for judging in ({"by": "run"}, {"worst": 3}, {"features": ["task"]}):
+        with pytest.raises(cp.InputError, match="suggests that lower is better"):
+            cp.evaluate(values=name, data=table, **judging)
+    stacked = {"values": name, "data": table, "model": "run", "id": "task"}
+    with pytest.raises(cp.InputError, match="lower_is_better=True"):
+        cp.compare(**stacked)
+    assert cp.compare(**stacked, lower_is_better=True).leaderboard[0].model == "good"
+    assert cp.compare(**stacked, lower_is_better=False).leaderboard[0].model == "bad"
+
+
+def test_a_direction_is_asked_only_if_every_name_suggests_a_loss():
+    low, high = np.arange(50.0), np.arange(50.0) * 2
+    with pytest.raises(cp.InputError, match="suggests that lower is better"):
+        cp.compare(values={"old_loss": low, "new_loss": high})
+    for names in (["baseline", "focal_loss"], ["glossary", "terror"]):
+        assert cp.compare(values=dict(zip(names, (low, high), strict=True))).leaderboard[0].model == names[1]
+
+
+def test_the_command_states_either_direction(tmp_path, capsys):
+    (path := tmp_path / "runs.csv").write_text("a_loss,b_loss\n" + "".join(f"{n},{2 * n}\n" for n in range(50)))
+    command = ["compare", str(path), "--values", "a_loss", "--values", "b_loss"]
+    assert run(command) == 2
+    said = " ".join(capsys.readouterr().err.split())
+    assert "--lower-is-better if it is, or --higher-is-better if" in said
+    for flag, best in (("--lower-is-better", "a_loss"), ("--higher-is-better", "b_loss")):
+        assert run([*command, flag, "--format", "json"]) == 0
+        assert json.loads(capsys.readouterr().out)["leaderboard"][0]["model"] == best
 
 
 @pytest.mark.parametrize("draw", [lambda: RNG.random(400) < 0.95, lambda: RNG.lognormal(size=400)])

@@ -183,3 +183,9 @@ assert "matplotlib" not in sys.modules
 assert save_plots(report, sys.argv[1], "png") and "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path], check=False).returncode == 0
+
+
+def test_a_notebook_names_the_call_that_shows_everything():
+    rows = np.arange(300)
+    shown = cp.evaluate(rows % 2, rows % 2 * (rows % 10 > 1), by=rows % 3)._repr_html_()
+    assert "<code>to_text(all=True)</code>" in shown and "<code>all=True" not in shown

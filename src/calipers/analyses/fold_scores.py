@@ -186,7 +186,7 @@ def score_folds(first: FirstPass, splitting: Splitting) -> Steps[tuple[Scored, L
     if first.clustered and splitting.by_repeat:
         _, earliest, latest = yield ClusterFolds({fold: at for at, fold in enumerate(folds)})
         split = int((earliest < latest).sum())
-    names = [] if layout.tiny else [_name(fold) for fold in layout.cell_of]
+    names = [] if layout.tiny else [_name(fold, len(layout.repeats)) for fold in layout.cell_of]
     reports = {
         model: Folds(len(layout.sizes), len(layout.repeats), names, *own.described(), several, split)
         for model, own in models.items()
@@ -207,8 +207,8 @@ def score_folds(first: FirstPass, splitting: Splitting) -> Steps[tuple[Scored, L
     return scored, (leading if splitting.by_repeat else 0) if several else None
 
 
-def _name(fold: Fold) -> str:
-    return str(fold[1]) if fold[0] is None else f"{fold[1]} of repeat {fold[0]}"
+def _name(fold: Fold, repeats: int) -> str:
+    return str(fold[1]) if repeats == 1 else f"{fold[1]} of repeat {fold[0]}"
 
 
 def _without_copies(layout: Layout, scores: Mapping[Track, FoldScores]) -> tuple[Array, int]:

@@ -44,9 +44,9 @@ def _flags_of(arguments: Mapping[str, Argument]) -> Flags:
         flag = _flag(argument.metavar, text.replace("%", "%%"), type=argument.from_text)
         if argument.repeats or (isinstance(argument, NamedColumn) and argument.several):
             flag["action"] = "extend" if argument.from_text is comma_separated else "append"
-        if argument.annotation is bool:
+        if argument.switch:
             flag = {"action": "store_true", "help": flag["help"]}
-        if argument.metavar or argument.annotation is bool:
+        if argument.metavar or argument.switch:
             flags[f"--{argument.flag or name.replace('_', '-')}"] = flag | {"dest": name}
     return flags
 
@@ -57,12 +57,19 @@ _COST_FLAGS = {
     ),
     "--cost-fp": _cost("the same for a false alarm; a cost that is left out is 1", dest="fp_cost"),
 }
+_HIGHER_FLAG: Flags = {
+    "--higher-is-better": {
+        "action": "store_false",
+        "dest": "lower_is_better",
+        "help": "the values are merits, though their name suggests a loss",
+    }
+}
 _GROUPS: dict[str, Flags] = {
     "columns (those with usual names, such as label and proba, need no flag)": {
         "--truth": _flag("COLS", "the true labels or values; a,b,c for one-hot or multilabel"),
         **_flags_of({**PREDICTIONS, **NAMED_COLUMNS}),
     },
-    "evaluation": _flags_of(OPTIONS) | _COST_FLAGS,
+    "evaluation": _flags_of(OPTIONS) | _HIGHER_FLAG | _COST_FLAGS,
     "gates (may repeat; the whole interval must meet the bar)": {
         "--require": _repeated("RULE", "a bar for a metric, such as 'recall>=0.9' or 'recall[country=*]>=0.8'"),
         "--margin": _repeated("METRIC=GAP", "challengers are worse by no more than this, such as roc_auc=0.01"),

@@ -49,8 +49,8 @@ def _settings_of(report: Report, flags: Flags) -> dict[str, Any]:
     settings = {name: getattr(report, name) for name in ("task", "positive", "level", "beta", "prevalence")}
     settings |= {"threshold": _own_threshold(report), "ignore": report.ignore or None}
     settings |= {f"{kind}_cost": report.cost_columns.get(kind) or cost for kind, cost in (report.costs or {}).items()}
-    if report.task == "values" and report.describe("mean").direction < 0:
-        settings["lower_is_better"] = True
+    if report.task == "values":
+        settings["lower_is_better"] = report.describe("mean").direction < 0
     settings["metrics"] = [name for name in report.requested if lookup(name)] or None
     return {name: value for name, value in settings.items() if value is not None}
 

@@ -58,6 +58,7 @@ class Argument:
     brief: str = ""  #: the flag's help, where that is not `help`
     _: KW_ONLY
     flag: str = ""  #: its name, where that is not the argument's
+    switch: bool = False  #: whether the flag stands alone, for True
     repeats: bool = False  #: whether the flag may repeat
     from_text: Callable[[str], object] = str  #: reads the flag's value; lists from a repeated flag are joined
     default: object = None

@@ -209,9 +209,12 @@ class OptionArguments(CountOptionArguments, total=False):
         ),
     ]
     lower_is_better: Annotated[
-        bool,
+        bool | None,
         Option(
-            "The `values` are losses or costs, not merits.",
+            "True if the `values` are losses or costs. By default higher is better, but where their name suggests a "
+            "loss, this must be stated to rank models or find weak rows.",
+            brief="the values are losses or costs, not merits",
+            switch=True,
             parse=partial(_one_of, "lower_is_better", (True, False), "True or False"),
             late=True,
         ),
@@ -280,7 +283,7 @@ class Options(StatesTask):
     every: str | None = None
     timezone: str | None = None
     date_order: str | None = None
-    lower_is_better: bool = False  #: of the values task's scores
+    lower_is_better: bool | None = None  #: of the values task's scores
     metrics: "tuple[Metric, ...]" = ()  #: those that were asked for, once `formulas.with_metrics` has found them
     only_repeat: "Label | None" = None  #: no argument: the one `repeat` whose rows are read, see `analyses.folds`
 

@@ -17,6 +17,7 @@ from calipers.inputs.classes import (
 )
 from calipers.inputs.codings import other_coding, padding
 from calipers.inputs.columns import match_hints, match_names, only_numbered, without_shared_prefix
+from calipers.inputs.direction import require_direction
 from calipers.inputs.labels import Label, canonical, in_order
 from calipers.inputs.named import SCORE_ROLES
 from calipers.inputs.operating import ABOVE_ONE, budget, of_labels, of_model
@@ -64,6 +65,7 @@ def _specs(profile: InputProfile, options: Options, locate: Locate) -> dict[str,
                 f"{wide.title} has {wide.width:,} numbers on each row, and must have one. Give each sample of an "
                 "example its own row, with the example as `cluster=`; or use compare for several models."
             )
+        require_direction(profile, options)
         spec = Spec(VALUES, (), uses_pred=True, targets=(0,), direction=-1 if options.lower_is_better else 1)
         if options.positive is not None:
             spec = replace(spec, notes=(f"Counted the value {quoted(options.positive)} as 1, and every other as 0.",))

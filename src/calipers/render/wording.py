@@ -31,6 +31,8 @@ def as_flags(text: str) -> str:
             return "--classes=" + shlex.quote(",".join(label.strip('"') for label in value[1:-1].split(", ")))
         if name == "all":
             return "--all"
+        if name == "lower_is_better":
+            return "--higher-is-better" if value == "False" else "--lower-is-better"
         if name == "header":
             return "--no-header" if value == "False" else "--header"
         bare = value[1:-1] if re.fullmatch(r'"[\w.,/:-]+"', value) else value

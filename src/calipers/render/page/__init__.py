@@ -18,7 +18,7 @@ from calipers.render.page.drawing import SIDE, Drawing
 from calipers.render.page.explorer import Explorer
 from calipers.render.plots.chart import PALETTE
 from calipers.render.plots.kinds import gallery
-from calipers.render.wording import Wording, split_options
+from calipers.render.wording import Wording, as_argument_of, split_options
 from calipers.results.names import shortened_apart
 
 __all__ = ["to_notebook", "to_page"]
@@ -40,7 +40,8 @@ def to_page(document: Document, wording: Wording = str) -> str:
 def to_notebook(document: Document) -> str:
     """The text report as HTML. Its styles are all inline, so none can leak, and it takes the notebook's colours."""
     elements = [(type(element).__name__, element) for element in document.elements]
-    return _environment().get_template("notebook.html").render(page=document, elements=elements, html=_html, Grid=Grid)
+    html = partial(_html, wording=as_argument_of("to_text"))
+    return _environment().get_template("notebook.html").render(page=document, elements=elements, html=html, Grid=Grid)
 
 
 def _runs(section: Section) -> Iterator[tuple[str, list[Any]]]:
