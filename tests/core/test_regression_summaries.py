@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from calipers import metrics
+from calipers import evaluate, metrics
 from calipers.blocks import dots
 from calipers.errors import InputError
 from calipers.summaries.moments import Moments
@@ -11,6 +11,7 @@ from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.residual_histogram import MOST_POINTS, ResidualHistogram
 from calipers.summaries.residuals import PAIRS, regression_terms
 from calipers.summaries.spread import spread_of
+from calipers.summaries.unsorted import Unsorted, upper_end
 
 ROWS = 70_001
 KINDS = ["positive", "signed", "skewed", "tied", "periodic", "offset"]
@@ -73,6 +74,34 @@ def test_the_best_constant_for_relative_errors(kind, weighted):
     best = truth[order[reached.searchsorted(reached[-1] / 2)]]
     assert found.relative_median == best
     assert found.relative_distance == pytest.approx(np.average(np.abs((truth - best) / truth), weights=weight))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rows", [20_000, ROWS])
+def test_selection_finds_what_a_sort_does(kind, rows):
+    truth, pred, _ = draw(kind, False, rows)
+    sizes = np.abs(pred - truth)
+    if kind == "periodic":  # the sample sees nothing else
+        sizes[:: round(rows ** (1 / 3)) | 1] += 1e3
+    unsorted, ranking, ordered = Unsorted(sizes.copy()), Ranking.build(sizes), np.sort(sizes)
+    for shares in [0.5, 0.49, 0.51], [0.5], [0.9], [0], [1], [0.001, 0.999]:
+        assert np.array_equal(unsorted.quantiles(shares), ranking.quantiles(shares))
+    for wanted in 1, 200, rows // 10, rows + 1:
+        upper = upper_end(Unsorted(sizes), wanted)
+        found = upper.scores().repeat(upper.counts())
+        assert len(found) >= min(wanted, rows)
+        assert np.array_equal(found, ordered[ordered >= found[0]])
+
+
+@pytest.mark.parametrize("kind", ["positive", "skewed", "tied"])
+@pytest.mark.parametrize("wild", [0, 150])
+def test_a_report_is_the_same_without_sorted_errors(kind, wild, monkeypatch):
+    truth, pred, _ = draw(kind, False, 20_001)
+    pred[:wild] += 13  # just over half of a normal error's squares
+    selected = evaluate(truth, pred)
+    assert ("outliers-dominate" in [found.code for found in selected.findings]) == (wild > 0 or kind == "skewed")
+    monkeypatch.setattr("calipers.summaries.building.SELECTED_FROM", np.inf)
+    assert selected.to_json() == evaluate(truth, pred).to_json()
 
 
 @pytest.mark.parametrize("size", [8193, 8320, 65_536, 70_001, 600_000])

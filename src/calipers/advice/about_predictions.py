@@ -22,6 +22,7 @@ from calipers.results.estimates import Estimate
 from calipers.summaries.losses import EPSILON, WORST_LOG_LOSS
 from calipers.summaries.moments import Moments
 from calipers.summaries.row_block import RowBlock
+from calipers.summaries.unsorted import upper_end
 
 RECALIBRATE = " Recalibrate them with `cp.calibrate` before reading them as risks."
 _TUNED_METRIC = {"f1": "f1", "youden": "balanced_accuracy", "cost": "cost"}
@@ -159,10 +160,15 @@ def outliers_dominate(context: FindingContext) -> Iterator[Found]:
     intervals are rough. Check those rows for data errors. Where the truth itself has a long tail, as claims do, such
     errors are to be expected, and MAE is no way out: it rewards the median, not the mean."""
     for index, subject, metrics in _targets(context):
-        ranking, moments = context.stats.summary.errors[index], context.stats.summary.moments[index]
+        moments = context.stats.summary.moments[index]
         total, allowed = moments.mean("squared") * moments.total, max(context.report.rows // 100, 1)
         if context.report.rows < 30 or not 0 < total < np.inf:
             continue
+        mean, sums = moments.mean("squared"), moments.sums[moments.names.index("squared"), 1]
+        fourth_powers = sums[2] + 2 * mean * sums[1] + mean * mean * sums[0]
+        if allowed * fourth_powers < 0.2 * total * total and mean > 1e-100:  # by Cauchy and Schwarz, under half
+            continue
+        ranking = upper_end(context.stats.summary.errors[index], allowed)
         tail = slice(max(len(ranking.keys) - allowed, 0), None)
         reached = (ranking.scores(tail) ** 2 * ranking.weights(tail))[::-1].cumsum() / total
         rows = ranking.counts(tail)[::-1].cumsum()

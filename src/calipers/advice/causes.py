@@ -7,6 +7,7 @@ import numpy as np
 
 from calipers.inference.model_statistics import ModelStatistics
 from calipers.summaries.losses import capped, log_loss_of, log_loss_of_logits
+from calipers.summaries.unsorted import Unsorted, upper_end
 
 #: The metrics that poor calibration worsens, however well the model ranks.
 PROPER_SCORES = ("log_loss", "brier")
@@ -54,7 +55,11 @@ def wild_errors(stats: ModelStatistics, target: int) -> tuple[int, float]:
     sizes, moments = stats.summary.errors[target], stats.summary.moments[target]
     if FEW * moments.ends("squared")[1] <= moments.mean("squared") / 2:  # a few such rows could not make half of it
         return 0, 0.0
+    tenth, largest = stats.summary.rows // 10 + 1, moments.ends("absolute")[1]
+    if isinstance(sizes, Unsorted) and sizes.count_from(1.01 * largest / _WILD_ERROR) > tenth:  # so none is wild
+        return 0, 0.0
     least = np.nextafter(_WILD_ERROR * sizes.quantiles([0.9]), np.inf)
+    sizes = upper_end(sizes, tenth)
     tail = slice(int(sizes.first_at_least(least)[0]), None)
     return int(sizes.counts(tail).sum()), float((sizes.scores(tail) ** 2 * sizes.weights(tail)).sum() / moments.total)
 

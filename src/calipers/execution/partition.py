@@ -50,7 +50,7 @@ class Partition:
         def group_of(at: Array | None, examples: Sequence[Group]) -> Group:
             return {
                 name: summarise(
-                    rows[name] if at is None else rows[name][at], spec, _grid(examples[:1], name), at is None
+                    rows[name] if at is None else rows[name][at], spec, _grid(examples[:1], name), at is None, final
                 )
                 for name, spec in specs.items()
             }

@@ -18,6 +18,7 @@ from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.row_block import RowBlock
 from calipers.summaries.sample import hash_rows, label_factors
 from calipers.summaries.spread import Spread, spread_of
+from calipers.summaries.unsorted import Unsorted
 
 _usual = partial(moment_metric, usual=True)
 
@@ -101,7 +102,7 @@ class Errors:
     """One target of a regression."""
 
     moments: Moments
-    absolute: Ranking
+    absolute: Ranking | Unsorted
     truths: Ranking
 
     @cached

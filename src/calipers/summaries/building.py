@@ -1,13 +1,13 @@
 """From rows to their summary. Values, a regression and a classifier each keep their own parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from calipers.blocks import Array, map_blocks, map_threads, side_by_side
+from calipers.blocks import BLOCK, Array, map_blocks, map_threads, side_by_side
 from calipers.inputs.labels import code_type
 from calipers.inputs.rows import Rows
 from calipers.inputs.sparse import Sparse
@@ -25,17 +25,23 @@ from calipers.summaries.residuals import PAIRS, TERMS, residuals
 from calipers.summaries.row_block import RowBlock
 from calipers.summaries.sample import Sample, label_factors
 from calipers.summaries.summary import Grid, Summary
+from calipers.summaries.unsorted import SELECTED_FROM, Unsorted
 
 #: Some of a `Summary`'s fields.
 Parts = dict[str, Any]
 
 
-def summarise(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Summary:
-    """Of one or more rows. Only the `whole` input, and no slice, keeps what figures and the gain need."""
+def summarise(rows: Rows, spec: Spec, grid: Grid, whole: bool, final: bool = False) -> Summary:
+    """Of one or more rows. Only the `whole` input, and no slice, keeps what figures and the gain need.
+
+    A `final` summary will not be saved and is unlikely to be merged, so it may leave a regression's errors unsorted.
+    """
     if spec.task.classifies:
         parts = _of_classes(rows, spec, grid)
+    elif spec.task.has_truth:
+        parts = _of_regression(rows, spec, grid, whole, final)
     else:
-        parts = (_of_regression if spec.task.has_truth else _of_values)(rows, spec, grid, whole)
+        parts = _of_values(rows, spec, grid, whole)
     return Summary(len(rows) if rows.count is None else int(rows.count.sum()), **parts)
 
 
@@ -58,13 +64,14 @@ def _moments(block: RowBlock, pairs: tuple[tuple[str, str], ...] = ()) -> list[M
     return [Moments.build(terms, block.rows.weight, block.rows.count, pairs) for terms in block.terms]
 
 
-def _merged(blocks: Sequence[list[Moments]]) -> tuple[Moments, ...]:
+def _merged(blocks: Sequence[Sequence[Moments]]) -> tuple[Moments, ...]:
     return tuple(map(Moments.merge, zip(*blocks, strict=True)))
 
 
 def moments_of(rows: Rows, spec: Spec) -> tuple[Moments, ...]:
     """A summary's `moments` alone, of a regression or of a classifier's scores."""
-    pairs, width = ((), max(1, rows.row_size // 2)) if spec.task.classifies else (PAIRS, 2)
+    pairs = () if spec.task.classifies else PAIRS
+    width = min(rows.width, 4) * (1 if rows.weight is None else 2) if pairs else max(1, rows.row_size // 2)
     return _merged(map_blocks(lambda at: _moments(RowBlock(rows[at], spec, None), pairs), len(rows), width))
 
 
@@ -74,21 +81,27 @@ def _of_values(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
     return {"moments": moments, "rankings": (_ranking(rows, grid.get("rankings"), rows.pred[:, 0]),) if whole else ()}
 
 
-def _of_regression(rows: Rows, spec: Spec, grid: Grid, whole: bool) -> Parts:
+def _of_regression(rows: Rows, spec: Spec, grid: Grid, whole: bool, final: bool) -> Parts:
     assert rows.pred is not None
     targets = list(zip(rows.truth.T, rows.pred.T, strict=True))
+    selects = final and len(rows) >= SELECTED_FROM and rows.weight is None and rows.count is None
+    keep = Unsorted if selects and not grid.get("errors") else partial(_ranking, rows, grid.get("errors"))
 
     def ranked() -> Parts:
         return {
-            "errors": tuple(_ranking(rows, grid.get("errors"), _absolute_errors(*target)) for target in targets),
+            "errors": tuple(keep(_absolute_errors(*target)) for target in targets),
             "truths": tuple(_ranking(rows, grid.get("truths"), truth) for truth, _ in targets),
         }
 
     def binned() -> tuple[ResidualHistogram, ...]:
         return tuple(ResidualHistogram.build(*target, rows.mass) for target in targets if whole)
 
-    # Binning needs the GIL most, so it comes last, when the other thread is sorting or has finished.
-    rankings, moments, histograms = side_by_side([ranked, partial(moments_of, rows, spec), binned], rows.truth.size)
+    # Binning needs the GIL most, so it runs beside the sorts. Both threads then take stretches of the moments.
+    step = BLOCK * (len(rows) // (16 * BLOCK) + 1)
+    stretches = [rows[at : at + step] for at in range(0, len(rows), step)] if len(rows) > 2 * BLOCK else [rows]
+    jobs: list[Callable[[], Any]] = [ranked, binned, *(partial(moments_of, stretch, spec) for stretch in stretches)]
+    rankings, histograms, *summed = side_by_side(jobs, rows.truth.size)
+    moments = _merged(summed)
     parts: Parts = {**rankings, "moments": moments, "histograms": histograms}
     if any(metric.reads_joint_moments for metric in spec.metrics):
         parts["joint"] = tuple(JointMoments.build(*target, rows.weight, rows.count) for target in targets)

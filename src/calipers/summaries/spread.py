@@ -33,8 +33,7 @@ def spread_of(truths: Ranking) -> Spread:
         if block.start in kept:
             return kept[block.start]
         values = truths.scores(block).astype(np.float64, copy=False)
-        closeness = np.abs(values)
-        np.divide(1.0 if truths.plain else truths.weights(block), closeness, out=closeness)
+        closeness = np.divide(1.0 if truths.plain else truths.weights(block), values if values[0] > 0 else abs(values))
         if size <= _KEPT_UP_TO:
             kept[block.start] = values, closeness
         return values, closeness
@@ -42,7 +41,11 @@ def spread_of(truths: Ranking) -> Spread:
     def first_sums(block: slice) -> tuple[slice, float, float]:
         values, closeness = read(block)
         gaps = _gaps(values, median)
-        return block, closeness.sum(), float(gaps.sum()) if truths.plain else dot(gaps, truths.weights(block))
+        return (
+            block,
+            closeness.sum(),
+            float(gaps.sum()) if truths.plain else dot(gaps, truths.weights(block)),
+        )
 
     def relative_sum(block: slice) -> float:
         values, closeness = read(block)
@@ -70,8 +73,11 @@ def _reaching(masses: Array, before: float, wanted: float) -> int:
 
 
 def _gaps(values: Array, centre: float) -> Array:
+    """Of values in ascending order, so that most blocks lie on one side."""
+    if float(values[-1]) <= centre:
+        return np.subtract(centre, values, dtype=np.float64)
     gaps: Array = np.subtract(values, centre, dtype=np.float64)
-    return np.abs(gaps, out=gaps)
+    return gaps if gaps[0] > 0 else np.abs(gaps, out=gaps)
 
 
 def _median_distance(truths: Ranking, centre: float) -> float:

@@ -12,6 +12,7 @@ from calipers.summaries.ranking.merging import Merge
 from calipers.summaries.ranking.scores import Ranking
 from calipers.summaries.residual_histogram import ResidualHistogram
 from calipers.summaries.sample import Sample
+from calipers.summaries.unsorted import Unsorted, ranked
 
 #: The fields that hold rankings. Each has a memory budget of its own.
 RANKED = ("rankings", "top", "errors", "truths")
@@ -25,7 +26,7 @@ class Summary:
     counts: Confusion | LabelCounts | None = None  #: None while the threshold is unknown
     rankings: tuple[Ranking, ...] = ()  #: the positive class's scores, each class's or label's, or the values
     top: tuple[Ranking, ...] = ()  #: with several classes, the predicted label's probability
-    errors: tuple[Ranking, ...] = ()  #: each target's absolute errors
+    errors: tuple[Ranking | Unsorted, ...] = ()  #: each target's absolute errors
     truths: tuple[Ranking, ...] = ()  #: each target's true values
     moments: tuple[Moments, ...] = ()
     histograms: tuple[ResidualHistogram, ...] = ()
@@ -46,7 +47,7 @@ class Summary:
         """As `merge`, with a `Merge` in place of each ranking until it is `completed`."""
         merged: dict[str, Any] = {}
         for field in RANKED:
-            matching = zip(*(getattr(part, field) for part in parts), strict=True)
+            matching = zip(*(map(ranked, getattr(part, field)) for part in parts), strict=True)
             merged[field] = tuple(Merge(rankings, grid.get(field, 0)) for rankings in matching)
         matching = zip(*(part.amounts for part in parts), strict=True)
         merged["amounts"] = tuple(Merge(each, merged["rankings"][0].dropped_bits) for each in matching)
@@ -73,5 +74,5 @@ class Summary:
     @property
     def entries(self) -> int:
         """Roughly how much work a merge with this summary is."""
-        ranked = sum(ranking.size for field in RANKED for ranking in getattr(self, field))
-        return 256 + ranked + (len(self.counts.truth) if isinstance(self.counts, Confusion) else 0)
+        sizes = sum(ranking.size for field in RANKED for ranking in getattr(self, field))
+        return 256 + sizes + (len(self.counts.truth) if isinstance(self.counts, Confusion) else 0)
