@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from calipers.errors import counted, quoted
 from calipers.inputs.arrow import is_text, matches, spellings, whole
+from calipers.inputs.files.coding import coded_short
 from calipers.inputs.files.endings import find_totals, is_cut_short
 from calipers.inputs.files.header import NO_HEADER, ROWS_SEARCHED, Recognises, best_header, find_header, numbered_names
 from calipers.inputs.files.numerals import is_numeral
@@ -54,6 +55,9 @@ class DelimitedTable(FileTable):
         self._lines_above = {SKIPPED: options.skip or 0, EMPTY if position is None else ABOVE_HEADER: above}
         self._body = start + sum(map(len, lines[:end]))
         self.hints_at_commas = self._separator == ";"
+        columns = zip(*(cells for *_, cells in rows[(position or 0) + 1 :]), strict=False)
+        #: The columns that begin with cells which `coded_short` codes faster than Arrow's reader does.
+        self._short = {at for at, cells in enumerate(columns) if all(0 < len(cell) <= 2 for cell in cells)}
 
     def chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
         # Each column of a block has a fixed cost, so wide tables get larger blocks.
@@ -88,6 +92,7 @@ class DelimitedTable(FileTable):
             return dict.fromkeys(uses, pa.nulls(0, pa.string()))
         data = without_spaces_before_quotes(data, self._separator)
         coded = pa.dictionary(pa.int32(), pa.string())
+        short = {at for at, use in uses.items() if use in (Use.LABEL, Use.GROUP) and at in self._short}
 
         def read(number_type: pa.DataType) -> dict[int, pa.Array]:
             types = {Use.NUMBER: number_type, Use.LABEL: coded, Use.GROUP: coded, Use.ID: pa.string()}
@@ -99,12 +104,13 @@ class DelimitedTable(FileTable):
                 pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     include_columns=list(map(str, uses)),
-                    column_types={str(position): types[use] for position, use in uses.items()},
+                    column_types={str(at): pa.string() if at in short else types[use] for at, use in uses.items()},
                     null_values=["", "NA"],
                     check_utf8=False,
                 ),
             )
-            return dict(zip(uses, map(whole, table.columns), strict=True))
+            columns = zip(uses, map(whole, table.columns), strict=True)
+            return {at: coded_short(column) if at in short else column for at, column in columns}
 
         if not self.hints_at_commas and self._file.options.decimal != ",":
             with suppress(pa.ArrowInvalid):
