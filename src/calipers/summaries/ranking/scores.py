@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -244,13 +244,16 @@ class Ranking:
         total = len(self.keys) if self.plain else self.positives + self.negatives
         slack = 0 if self.weight is None else total * 1e-13  # summed weights miss an exact split by rounding
         reached = [] if self.plain else [total - positives - negatives for positives, negatives in self._above[1:]]
+        within: dict[int, Array] = {}  # the running weight of the last span, where the next share mostly falls too
 
-        def locate(weight: float, side: str) -> int:
+        def locate(weight: float, side: Literal["left", "right"]) -> int:
             if self.plain:
                 return ceil(weight) - 1 if side == "left" else int(weight)
             index = min(bisect_left(reached, weight), len(self.spans) - 1)
-            within = self.weights(self.spans[index]).cumsum() + (reached[index - 1] if index else 0)
-            return int(self.spans[index].start + within.searchsorted(weight, side))
+            if index not in within:
+                within.clear()
+                within[index] = self.weights(self.spans[index]).cumsum() + (reached[index - 1] if index else 0)
+            return int(self.spans[index].start + within[index].searchsorted(weight, side))
 
         places = [(locate(total * s - slack, "left"), locate(total * s + slack, "right")) for s in shares]
         halves = np.divide(self.codec.decode(self.keys.take(places, mode="clip")), 2, dtype=np.float64)
