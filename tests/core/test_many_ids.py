@@ -63,3 +63,14 @@ def test_a_shuffled_index_of_ids_is_still_refused():
 def test_values_that_are_one_label_are_never_called_apart(values):
     assert len(set(map(canonical, values))) == 1
     assert not labelled_apart(values)
+
+
+@pytest.mark.parametrize("container", [list, pa.array, pl.Series, lambda ids: pd.Series(ids, dtype="string")])
+@pytest.mark.parametrize(("one", "same"), [("7", "7.0"), ("é", "e\u0301"), ("x", "x")])
+def test_stacked_ids_pair_by_their_label(container, one, same):
+    ids = container([one, "b", None, "c", "c", "b", same])
+    given = {"values": [1.0, 2, 9, 4, 5, 3, 2], "model": list("aaaabbb"), "id": ids}
+    result = cp.compare(**given, missing="drop")
+    assert (result.rows, result.differences["b"]["mean"].value) == (3, pytest.approx(1))
+    with pytest.raises(cp.InputError, match="no id on 1 row"):
+        cp.compare(**given)

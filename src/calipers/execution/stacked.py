@@ -1,9 +1,9 @@
 """Long tables, with a row for each model and sample of an example, as the wide rows that comparisons pair."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from calipers.execution.rereading import row_hashes
 from calipers.execution.small_batches import JoinedRows
 from calipers.inputs.arrays import Values, read, read_any
 from calipers.inputs.checking import require_lined_up
+from calipers.inputs.deferred import deferred
 from calipers.inputs.gathering import concatenated, taken
 from calipers.inputs.labels import Coded, canonical, code_numbers, code_objects, labelled_apart
 from calipers.inputs.named import role_of
@@ -38,10 +39,10 @@ class LongTable:
             return None
         first = parts[0]
 
-        def whole(columns: Sequence[InputColumn]) -> InputColumn:
+        def whole(columns: Sequence[InputColumn], reader: Callable[[Any, str], Values] = read_any) -> InputColumn:
             one = columns[0]
             name = one.name or getattr(one.values, "name", None)
-            values = read_any(concatenated([column.values for column in columns], one.title), one.title)
+            values = reader(concatenated([column.values for column in columns], one.title), one.title)
             return InputColumn(values, one.title, name if isinstance(name, str) else None, one.guessed)
 
         sizes = [len(part.columns["id"].values) for part in parts[:-1]]
@@ -53,7 +54,10 @@ class LongTable:
                 name: {role: whole([part.models[name][role] for part in parts]) for role in model}
                 for name, model in first.models.items()
             },
-            columns={key: whole([part.columns[key] for part in parts]) for key in first.columns},
+            columns={
+                key: whole([part.columns[key] for part in parts], _read_ids if key == "id" else read_any)
+                for key in first.columns
+            },
             left_out=sum((Counter(part.left_out) for part in parts), Counter()),
         )
         require_lined_up(raw)
@@ -111,6 +115,15 @@ class LongTable:
             if role_of(key) != "features":
                 total = mixed(total + hashes)
         return total
+
+
+def _read_ids(values: Any, title: str) -> Values:
+    """Arrow finds the distinct ones of its own text, and they stay in Arrow."""
+    found = deferred(values, text=True)
+    if not found or found[0].days is not None or found[0].array.null_count == len(found[0]):
+        return read_any(values, title)
+    index = values.index if hasattr(values, "iloc") else None
+    return Values(Coded(*found[0].distinct()), found[1], index=index)
 
 
 def require_few_models(number: int, title: str) -> None:
@@ -331,7 +344,7 @@ class Pairing:
 def _example_codes(tables: Sequence[LongTable]) -> tuple[dict[LongTable, Array], Sequence[Any]]:
     """Each row's example as a number, or -1 without an id; and the id of each number."""
     columns = [table.coded("id") for table in tables]
-    ids = list(chain.from_iterable(coded.values for coded, _ in columns))
+    ids = columns[0][0].values if len(tables) == 1 else [value for coded, _ in columns for value in coded.values]
     if not labelled_apart(ids):
         examples = code_objects(list(map(canonical, ids)))
     else:

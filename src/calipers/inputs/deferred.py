@@ -33,6 +33,13 @@ class Deferred(Sequence[Any]):
 
         return Deferred(self.array.take(to_arrow(at)), days)
 
+    def distinct(self) -> tuple[Array, "Deferred"]:
+        """Of Arrow's text: each row's place among the distinct values, or 0 if it is null, and those values."""
+        from calipers.inputs.arrow import to_numpy
+
+        coded = self.array.dictionary_encode()
+        return to_numpy(coded.indices).astype(np.int64), Deferred(coded.dictionary)
+
 
 def _objects(array: Any) -> list[Any]:
     if isinstance(array, np.ndarray):

@@ -44,11 +44,16 @@ def code_type(size: int) -> type[np.integer]:
 
 def labelled_apart(values: Sequence[Any]) -> bool:
     """A quick proof that unequal values are unequal labels too. False proves nothing."""
+    if isinstance(values, Deferred) and values.days is None:
+        import pyarrow.compute as pc
+
+        joinable = pc.or_(pc.invert(pc.string_is_ascii(values.array)), pc.match_substring(values.array, ".0"))
+        return not pc.any(joinable).as_py()
     kinds = set(map(type, values))
     if kinds != {str}:
         return kinds == {int}
-    text = "\n".join([*values, ""])
-    return text.isascii() and not re.search(r"\.0+\n", text)
+    text = "\n".join(values)
+    return text.isascii() and ".0" not in text
 
 
 @dataclass(slots=True, eq=False)
