@@ -28,7 +28,7 @@ import calipers as cp
 
 SIZES = (100, 10_000, 1_000_000, 10_000_000)
 COMMAND_SIZES = (100, 1_000_000, 10_000_000)
-MOST_SECONDS = 15
+MOST_SECONDS = 12
 #: The plain reports, by task. Text in an option names a column of `Columns`, if there is such a one.
 BINARY, REGRESSION = {"truth": "label", "proba": "model0"}, {"truth": "price", "pred": "estimate0"}
 GRADES, VALUES = {"truth": "grade0", "pred": "grade1"}, {"values": "passed0"}

@@ -11,7 +11,7 @@ from calipers.errors import InputError, quoted
 from calipers.inference.thresholds import FOLDS
 from calipers.inputs.rows import Rows
 from calipers.results.maps import Curve, Isotonic, Logistic, ScoreMap, Temperature, class_logits, finite, log_odds
-from calipers.sorting import take
+from calipers.sorting import run_starts, take
 from calipers.summaries.isotonic import pooled_starts
 from calipers.summaries.losses import EPSILON, log_softmax, of_truth
 
@@ -155,8 +155,13 @@ def _isotonic(scores: Array, truth: Array, weights: Array) -> Isotonic:
 
     Half a positive is added at the lowest score and half a negative at the highest, so that nothing is certain.
     """
-    distinct, at = np.unique(scores, return_inverse=True)
-    positives, totals = np.bincount(at, weights * truth), np.bincount(at, weights)
+    if (scores[1:] < scores[:-1]).any():
+        order = scores.argsort()
+        scores, truth, weights = (take(column, order) for column in (scores, truth, weights))
+    firsts = run_starts(scores)
+    distinct, positives, totals = scores[firsts], weights * truth, weights.astype(np.float64)
+    if len(firsts) < len(scores):
+        positives, totals = np.add.reduceat(positives, firsts), np.add.reduceat(totals, firsts)
     positives[0] += 0.5
     totals[0] += 0.5
     totals[-1] += 0.5
@@ -209,12 +214,18 @@ def _by_contents(rows: Rows) -> Array:
 
 def cross_fitted(blank: ScoreMap, rows: Rows, folds: Array) -> Array:
     assert rows.score is not None
-    held_out = np.empty(rows.score.shape)
+    held_out, places = np.empty(rows.score.shape), np.arange(len(rows))
+    if blank.method == "isotonic" and rows.score.ndim == 1:  # one sort then serves every fold
+        places = rows.score.argsort()
+        rows, folds = rows[places], take(folds, places)
+        assert rows.score is not None
     for fold in np.bincount(folds).nonzero()[0]:
         inside, others = (folds == fold).nonzero()[0], (folds != fold).nonzero()[0]
         if not len(others):
             raise InputError("There are too few rows to hold some out. Recalibrate on more.")
-        held_out[inside] = fitted(blank, rows[others]).apply(take(rows.score, inside).astype(np.float64, copy=False))
+        held_out[places[inside]] = fitted(blank, rows[others]).apply(
+            take(rows.score, inside).astype(np.float64, copy=False)
+        )
     return held_out
 
 

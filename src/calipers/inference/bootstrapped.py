@@ -16,6 +16,7 @@ from calipers.inference.function_inputs import FunctionInputs
 from calipers.inference.held_rows import HeldRows
 from calipers.inference.statistic import Statistic, undefined
 from calipers.results.estimates import Difference
+from calipers.sorting import take
 
 #: With under this share of the resamples on one side of the value, BCa's limit lies beyond the last of them.
 _LEAST_ON_A_SIDE = 0.15
@@ -57,7 +58,7 @@ class _NoNumber(Exception):
 def _call(metric: FunctionMetric, inputs: FunctionInputs, prediction: Array, at: Array) -> float:
     """The function gets copies, so it may change them."""
     weights = {} if inputs.weight is None else {"sample_weight": inputs.weight[at]}
-    result: Any = metric(inputs.truth.take(at, axis=0), _rows(prediction, at), **weights)
+    result: Any = metric(take(inputs.truth, at), _rows(prediction, at), **weights)
     if isinstance(result, float):
         return float(result)
     number = result if isinstance(result, Number) else result.item() if getattr(result, "shape", 1) == () else None
@@ -68,7 +69,7 @@ def _call(metric: FunctionMetric, inputs: FunctionInputs, prediction: Array, at:
 
 def _rows(prediction: Array, at: Array) -> Array:
     """A constant is a broadcast view, which is quicker to copy than to take from."""
-    return prediction.take(at, axis=0) if prediction.strides[0] else np.repeat(prediction[:1], len(at), axis=0)
+    return take(prediction, at) if prediction.strides[0] else np.repeat(prediction[:1], len(at), axis=0)
 
 
 @dataclass(eq=False)
