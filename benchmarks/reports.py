@@ -97,7 +97,7 @@ def whole(largest):
     import rapidstats
 
     lines = []
-    for rows, target in ((1000, "2x"), (capped(100_000), ""), (largest, "10x")):
+    for rows, target in ((1000, "4x"), (capped(100_000), ""), (largest, "10x")):
         truth, proba = binary(rows)
         ours = partial(cp.evaluate, truth, proba=proba)
         assert np.isclose(ours()["roc_auc"].value, sk.roc_auc_score(truth, proba))
@@ -115,6 +115,15 @@ def whole(largest):
         return [bare_binary(given["truth"], proba) for proba in given["proba"].values()]
 
     lines.append(row("Comparison; the five calls twice", largest // 10, partial(cp.compare, **given), both, "2x"))
+    for rows, target in ((capped(100_000), "1x"), (largest, "2x")):
+        values = pop.regression(RNG, rows).values()
+        calls = partial(cp.evaluate, *values), partial(bare_regression, *values)
+        lines.append(row("Regression report; scikit-learn's seven calls", rows, *calls, target))
+    truth, proba = binary(rows := largest // 10)
+    for name, slices, columns in (("1,000 slices", 1000, 1), ("20 columns of 10 slices", 10, 20)):
+        by = slice_columns(rows, min(slices, rows // 50), columns)
+        calls = partial(sliced, truth, proba, by), partial(by_slice, truth, proba, by)
+        lines.append(row(f"{name}; the five calls on each pandas group", rows, *calls, "10x"))
     print_table(HEADINGS, lines)
 
 

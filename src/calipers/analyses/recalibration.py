@@ -218,7 +218,7 @@ def cross_fitted(blank: ScoreMap, rows: Rows, folds: Array) -> Array:
     if blank.method == "isotonic" and rows.score.ndim == 1:  # one sort then serves every fold
         places = rows.score.argsort()
         rows, folds = rows[places], take(folds, places)
-        assert rows.score is not None
+    assert rows.score is not None
     for fold in np.bincount(folds).nonzero()[0]:
         inside, others = (folds == fold).nonzero()[0], (folds != fold).nonzero()[0]
         if not len(others):
