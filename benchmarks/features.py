@@ -7,6 +7,7 @@ and one model. Ten million rows are left out, and shown as such, where the size 
 """
 
 import argparse
+import gc
 import subprocess
 import sys
 import tempfile
@@ -237,7 +238,7 @@ SCALING = {
         20,
         lambda n: Case(BINARY, {"fold": "fold", "threshold": "f1"}).call(Columns(ROWS, folds=n)),
     ),
-    "repeats": (20, lambda n: Case(BINARY, {"fold": "fold", "repeat": "repeat"}).call(Columns(500 * n, repeats=n))),
+    "repeats": (20, lambda n: Case(BINARY, {"fold": "fold", "repeat": "repeat"}).call(Columns(2000 * n, repeats=n))),
     "classes to calibrate": (20, lambda count: calibrated(Columns(ROWS // 5), count)),
     "models": (4, of_models()),
     "models, regression": (4, of_models(REGRESSION)),
@@ -260,6 +261,8 @@ SCALING = {
 
 def seconds(call, clock):
     """The best of as many calls as start within 0.3 seconds, so a slow one is made once."""
+    gc.collect()
+    gc.freeze()  # or a long call would pay for searching this script's own objects for cycles
     times = []
     while not times or (sum(times) < 0.3 and len(times) < 10 and not SMOKE):
         start = clock()
