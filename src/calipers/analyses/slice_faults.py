@@ -119,7 +119,7 @@ class FaultTest:
         """Of one slice: probes x sums."""
         if not self.curves:
             return np.array([_of_errors(own.summary.moments[probe.column]) for probe in self.probes])
-        bins = {at: cut(own.summary.top[0]) if at == TOP else own.bins[at] for at in self.curves}
+        bins = {at: own.top_bins if own.top_bins and at == TOP else own.bins[at] for at in self.curves}
         both = {at: rate_and_loss(curve, bins[at].middle, _outcomes(bins[at])) for at, curve in self.curves.items()}
         sums = np.zeros((len(self.probes), 9))
         for at, probe in enumerate(self.probes):

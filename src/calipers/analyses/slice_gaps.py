@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calipers.analyses.slice_clusters import Sums, influences
-from calipers.analyses.slice_faults import probabilities, stated_total
+from calipers.analyses.slice_faults import probabilities
 from calipers.blocks import Array, dot, summed
 from calipers.formulas.values import right_or_wrong
 from calipers.inference.intervals import IntervalSettings, score_limits
@@ -20,7 +20,6 @@ from calipers.inference.model_statistics import ModelStatistics
 from calipers.inference.scored_rows import ScoredRows
 from calipers.results.estimates import ONE_CLUSTER, Estimate
 from calipers.summaries.confusion import FN, FP, SQUARE, TN, TP, WEIGHT
-from calipers.summaries.ranking.bins import cut
 from calipers.summaries.row_block import RowBlock
 
 #: The cells above and below the line of each rate.
@@ -148,11 +147,10 @@ def _ratio(own: ModelStatistics, name: str) -> GapRatio:
 
 def _calibration(own: ModelStatistics) -> GapRatio:
     """What happened minus its stated probability. The variance is at least what the probabilities imply."""
-    ranking = own.summary.top[0] if own.summary.top else own.summary.rankings[0]
-    bins, kind = (cut(ranking), "proba") if own.summary.top else (own.bins[0], own.spec.kind or "")
+    assert own.calibration is not None
+    bins, kind = (own.top_bins, "proba") if own.top_bins else (own.bins[0], own.spec.kind or "")
     stated, square, base = probabilities(bins.middle, kind), bins.pooled_square, np.float64(summed(bins.pooled_weight))
-    expected = dot(bins.pooled_weight, stated) if bins.one_score_each else stated_total(ranking, kind)
-    value = (summed(bins.weight[1]) - expected) / base
+    value = (summed(bins.weight[1]) - summed(own.calibration.bins.value)) / base
     moved = stated + value
     seen = dot(bins.square[0], moved * moved) + dot(bins.square[1], (1 - moved) ** 2)
     return GapRatio(value, base, summed(square), max(seen, dot(square, stated * (1 - stated))) / base**2)

@@ -87,6 +87,7 @@ class ModelStatistics:
         self.design: SamplingDesign | None = None
         self.each_class: Differentiated | None = None
         self.bins: list[ScoreBins] = []
+        self.top_bins: ScoreBins | None = None  #: of the predicted label's probability
         self.calibration: Calibration | None = None
         #: Metric -> a statistic for each class with scores of its own, or for each of several targets.
         self.columns: dict[str, list[Statistic]] = {}
@@ -261,7 +262,8 @@ class ModelStatistics:
     def _calibration(self) -> dict[str, Statistic]:
         top = self.summary.top
         if top:
-            self.calibration = Calibration(top[0], cut(top[0]), from_logits=False)
+            self.top_bins = cut(top[0])
+            self.calibration = Calibration(top[0], self.top_bins, from_logits=False)
         elif self.spec.one_score and self.spec.probabilistic:
             self.calibration = Calibration(self.summary.rankings[0], self.bins[0], self.spec.kind == "logits")
         else:

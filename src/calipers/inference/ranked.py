@@ -31,7 +31,8 @@ from calipers.summaries.row_block import RowBlock
 
 def sandwich(influence: Array, bins: ScoreBins) -> tuple[float, float]:
     """The sandwich variance, sum((weight x influence)**2), and Satterthwaite's degrees of freedom for it."""
-    squares = (np.square(influence) * bins.square).ravel()
+    squares = np.square(influence).ravel()
+    squares *= bins.square.ravel()
     second = summed(squares)
     return second, float(tail_df(second, bins.sum_of_squares(squares), bins.all_rows))
 

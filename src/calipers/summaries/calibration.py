@@ -69,7 +69,7 @@ class Calibration:
             self.bins = bins.with_value(bins.pooled_weight * self.scale.probability(bins.low))
         else:
             firsts = ranking.first_at_least(np.nextafter(self.edges, dtype.type(np.inf)))
-            cuts = np.sort(np.concatenate([bins.starts, firsts[firsts < len(ranking.keys)]]))
+            cuts = np.sort(np.concatenate([bins.starts, firsts[firsts < len(ranking.keys)]]), kind="stable")
             self.bins = cut(ranking, cuts[run_starts(cuts)], self.scale.probability)
         firsts = np.empty(ECE_BINS + 1, np.intp)
         firsts[0], firsts[1:-1], firsts[-1] = 0, self.bins.low.searchsorted(self.edges, "right"), len(self.bins.low)

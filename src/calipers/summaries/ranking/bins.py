@@ -170,7 +170,8 @@ def cut(ranking: Ranking, starts: Array | None = None, value: Callable[[Array], 
     parts = map_blocks(tally, len(ranking.keys))
     totals = np.zeros((len(parts[0][1]), len(firsts)))
     for first, sums in parts:
-        totals[:, first : first + len(sums[0])] += sums
+        for index, part in enumerate(sums):
+            totals[index, first : first + len(part)] += part
     rows = totals[:2]
     weight, square = (rows, rows) if ranking.weight is None else (totals[2:4], totals[4:6])
     lasts = firsts + run_lengths(firsts, len(ranking.keys)) - 1
@@ -234,7 +235,8 @@ def _default_starts(ranking: Ranking) -> Array:
 def _tie_edges(keys: Array, entries: Array) -> Array:
     """Where the score of each of some ascending entries begins and ends, in order and with repeats."""
     own = keys.take(entries) | 1
-    edges = np.column_stack([entries, entries + 1])
+    edges = entries.repeat(2).reshape(-1, 2)
+    edges[:, 1] += 1
     # Only an entry that shares its score with a neighbour needs a search.
     before, after = (keys.take(entries + step, mode="clip") | 1 for step in (-1, 1))
     tied = ((before == own) | (after == own)).nonzero()[0]
