@@ -1,8 +1,11 @@
 """Which slices are at fault, their gaps, gates on them, and how many of them are shown."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.optimize import brentq
 from scipy.special import expit, softmax
 from sklearn import metrics as reference
 
@@ -180,3 +183,34 @@ def test_a_tuned_threshold_widens_a_slices_gate():
     report = cp.evaluate(truth, logits=z, by=group, threshold="f1")
     own, check = report.slices["group"][0]["f1"], report.check("f1[group=false]>=0.1")
     assert own.low - check.low == approx(report["f1"].low - report.cross_fitted["f1"].low) and check.low < own.low
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_slices_counted_side_by_side_are_as_if_evaluated_alone(classes, weighted, monkeypatch):
+    monkeypatch.setattr("calipers.inference.model_statistics._COUNTED_AT_ONCE", 4)
+    rng = np.random.default_rng(classes)
+    group = np.repeat(np.arange(9), [1, 2, 3, 5, 8, 20, 40, 90, 200])  # the small ones lack classes
+    truth, proba = rng.integers(0, classes, len(group)), rng.dirichlet(np.ones(classes), len(group))
+    weight = rng.lognormal(size=len(group))
+
+    def evaluated(at, **more):
+        more |= {"weight": weight[at]} if weighted else {}
+        return cp.evaluate(truth[at], proba=proba[at], classes=list(range(classes)), **more)
+
+    for label, part in evaluated(slice(None), by={"group_id": group}).slices["group_id"].items():
+        alone = evaluated(group == int(label))
+        for name, estimate in part.metrics.items():
+            found, expected = astuple(estimate), astuple(alone[name])
+            assert found[:4] == approx(expected[:4], abs=1e-10, nan_ok=True), (label, name)
+            assert found[4:] == expected[4:]
+
+
+def test_the_calibration_lines_of_many_rows_solve_their_score_equations():
+    truth, z, _ = risks(70_000)  # they start on pooled bins, and end on two blocks of rows
+    z = 2.5 * z + 1
+    report = cp.evaluate(truth, logits=z)
+    assert np.mean(truth - expit(report["calibration_intercept"].value + z)) == approx(0, abs=1e-9)
+    slope = report["calibration_slope"].value
+    intercept = brentq(lambda a: np.mean(truth - expit(a + slope * z)), -5, 5)
+    assert np.mean((truth - expit(intercept + slope * z)) * z) == approx(0, abs=1e-8)

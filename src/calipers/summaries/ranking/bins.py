@@ -156,8 +156,11 @@ def cut(ranking: Ranking, starts: Array | None = None, value: Callable[[Array], 
             return [np.add.reduceat(mass - positive, local), np.add.reduceat(positive, local)]
 
         if ranking.count is None:
-            positives = np.add.reduceat(labels, local, dtype=np.int32)
-            sums = [run_lengths(local, len(labels)) - positives, positives]
+            # A running count is several times faster than `reduceat` over so many short runs.
+            sizes = run_lengths(local, len(labels))
+            positives = labels.cumsum(dtype=np.int32).take(local + sizes - 1)
+            positives[1:] -= positives[:-1].copy()
+            sums = [sizes - positives, positives]
         else:
             sums = by_class(ranking.counts(block))
         if ranking.weight is not None:
