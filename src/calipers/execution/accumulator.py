@@ -332,9 +332,11 @@ def _compacted(parts: list[Partition]) -> list[Partition]:
 
 def _complete(parts: list[Partition]) -> None:
     while parts and parts[0].steps_left:
-        if parts[0].entries > _LARGE:
-            trim_heap()
+        if large := parts[0].entries > _LARGE:
+            trim_heap()  # of what the batches took
         parts[0] = parts[0].advanced()
+        if large:
+            trim_heap()  # and of what the parts took
 
 
 def _locate(batches: Sequence[Batch], label: Label) -> str:
