@@ -116,3 +116,32 @@ def test_a_file_of_a_few_labels(tmp_path, roles, words):
     few.assign(id=few["id"] + 800)[["id", "human"]].to_csv(labels, index=False)
     with pytest.raises(cp.InputError, match="Every labelled row needs"):
         cp.evaluate(data=[judged, labels], id="id", **given)
+
+
+def one_filter_after_another(examples, shift=0, ids=lambda numbers: numbers):
+    numbers = np.r_[:examples, shift : shift + examples]
+    return pa.table({"doc_id": ids(numbers), "filter": np.repeat(["strict", "flexible"], examples), "em": numbers % 2})
+
+
+@pytest.mark.parametrize("ids", [lambda numbers: numbers + 2**60, lambda numbers: numbers.astype(str)])
+@pytest.mark.parametrize("named", [{"id": "doc_id"}, {}])
+@pytest.mark.parametrize(("remembered", "shift"), [(1000, 299), (50, 0)])
+def test_several_filters_in_a_stream(monkeypatch, ids, named, remembered, shift):
+    from pyarrow.dataset import dataset
+
+    monkeypatch.setattr("calipers.inputs.streams.BATCH_ROWS", 100)
+    monkeypatch.setattr("calipers.inputs.measures.REMEMBERED", remembered)
+    mixed, apart = one_filter_after_another(300, shift, ids), one_filter_after_another(300, 300, ids)
+    for stream in (lambda rows: rows.to_reader(100), lambda rows: dataset(rows).scanner(batch_size=100)):
+        with pytest.raises(cp.InputError, match='"filter": "strict", "flexible"'):
+            cp.evaluate(values="em", data=stream(mixed), **named)
+        assert cp.evaluate(values="em", data=stream(apart), **named).rows == 600
+    assert cp.evaluate(values="em", data=mixed.to_reader(100), by="filter").rows == 600
+
+
+def test_a_streams_measures_are_told_apart_within_each_model_and_are_words():
+    table = one_filter_after_another(50)
+    numbered = table.set_column(1, "filter", pa.array(np.repeat(["0.5", "0.7"], 50)))
+    assert cp.evaluate(values="em", data=numbered.to_reader()).rows == 100
+    stacked = table.append_column("run", table["filter"])
+    assert len(cp.compare(values="em", id="doc_id", model="run", data=stacked.to_reader()).models) == 2

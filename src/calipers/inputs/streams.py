@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from calipers.errors import InputError
-from calipers.inputs.measures import refuse_mixed_measures
+from calipers.inputs.measures import StreamedMeasures, example_columns, measure_columns
 from calipers.inputs.memory import peek_labels, roles_in
 from calipers.inputs.raw import RawBatch, Request, row_number
 from calipers.inputs.roles import Header
@@ -53,13 +53,19 @@ class ArrowSource:
         self._rows: int | None = None
         self._roles = roles_in(names, request, self._peek)
         self.notes = self._roles.notes
-        if self._is_dataset:
-            refuse_mixed_measures(Header(names, "the data"), request, self._column, in_file=False)
+        header = Header(names, "the data")
+        ids = example_columns(header, request)
+        measures = measure_columns(header, request) if ids else []
+        self._checks = [StreamedMeasures(header, ids, name) for name in measures]
+        self._checked = [*ids, *measures] if measures else []
 
     def batches(self) -> Iterator[RawBatch]:
-        tables, self._begun = self._begun or self._tables(self._roles.needed), None
+        names = list(dict.fromkeys([*self._roles.needed, *self._checked]))
+        tables, self._begun = self._begun or self._tables(names), None
         rows = 0
         for table in tables:
+            for check in self._checks:
+                check.add(table.column)
             yield self._roles.batch(table.column, partial(_place, rows), start=rows)
             rows += len(table)
         if self._rows not in (None, rows):
@@ -69,11 +75,7 @@ class ArrowSource:
             )
         if not rows:
             raise InputError("The data has no rows." + " A stream can be read only once." * (not self.repeatable))
-        self._rows = rows
-
-    def _column(self, name: str) -> Any:
-        with _reading():
-            return self._data.to_table(columns=[name]).column(name)
+        self._rows, self._checks, self._checked = rows, [], []
 
     def _peek(self, name: str) -> list[str]:
         """The labels in the first rows. Where those cannot be read again, they are put back."""
