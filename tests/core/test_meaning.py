@@ -379,3 +379,34 @@ def test_a_code_for_no_value_in_a_regression_is_refused(mark, centre, spread):
 def test_a_total_loss_among_other_losses_is_a_value():
     returns = np.random.default_rng(0).normal(0, 50, 500).clip(-100)
     assert (returns == -100).sum() > 1 and cp.evaluate(returns, returns / 2).rows == 500
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("mark", "rows"), [(-9999, 1), (-999.9, 5), (-99.9, 5), (-32768, 5), (-999.25, 5)])
+def test_the_codes_of_instruments_are_refused_even_on_one_row(mark, rows, dtype):
+    values = np.random.default_rng(0).normal(10, 5, 200)
+    truth = np.r_[[mark] * rows, values[rows:]].astype(dtype)
+    with pytest.raises(cp.InputError, match=f"on {rows} row(.|\\n)*`ignore={mark}`"):
+        cp.evaluate(truth, values)
+    assert cp.evaluate(truth, values, ignore=mark).rows == 200 - rows
+
+
+def test_a_total_loss_that_the_model_foresees_is_a_value():
+    returns = np.array([-100, -100, 20, 35.5, -10])
+    assert cp.evaluate(returns, returns * 0.8)["mae"].value == pytest.approx(np.abs(returns).mean() * 0.2)
+    for filled in (-100, 0):  # as padded predictions are
+        with pytest.raises(cp.InputError, match="ignore=-100"):
+            cp.evaluate(returns, np.where(returns == -100, filled, returns + 1))
+
+
+def test_a_code_among_near_values_is_a_value():
+    signal = np.array([-99, -99, -90, -92.5, -91])
+    assert cp.evaluate(signal, signal + 1)["mae"].value == 1
+
+
+def test_minus_one_is_a_class_if_it_has_scores_or_the_task_needs_it():
+    truth = np.resize([-1, 0, 0, 1, 1], 200)
+    pred = truth.clip(0)
+    proba = np.array([[0.2, 0.7, 0.1], [0.1, 0.1, 0.8]])[pred]
+    for more in ({"proba": proba}, {"task": "multiclass"}):
+        assert cp.evaluate(truth, pred, **more)["accuracy"].value == 0.8

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from itertools import combinations
 
 import numpy as np
@@ -197,3 +198,16 @@ def test_the_bins_of_many_values_are_numpys(draw):
     values = getattr(np.random.default_rng(0), draw)(size=70_001)
     bins = cp.evaluate(values=values).curves["values"]
     assert list(bins["weight"]) == np.histogram(values, [*bins["low"], values.max()])[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "asked"),
+    [
+        ("runtime inference_time bits_per_byte neg_log_likelihood nrmse toxicity LPIPS loss2", True),
+        ("test_neg_log_loss error_free no_error ms_marco_ndcg MS-SSIM FAIL_TO_PASS cost_savings on_time", False),
+    ],
+)
+def test_a_name_is_read_as_a_whole(names, asked):
+    for name in names.split():
+        with pytest.raises(cp.InputError, match="lower is better") if asked else nullcontext():
+            assert cp.evaluate(values=name, data={name: np.arange(30.0)}, worst=3).rows == 30

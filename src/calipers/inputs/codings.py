@@ -33,6 +33,8 @@ def padding(profile: InputProfile, options: Options, misfit: InputError | None =
         apart = len(rest) > 1 and (mark == -1 or max(numbers, default=0) < 200)
         if not apart or any(mark in (labels or ()) for labels in preds):
             return None
+        if not misfit and _has_a_place(profile, options):
+            return None
         all_others_predicted = preds and all(labels and rest <= labels for labels in preds)
         if not (misfit or (preds and mark == 255) or (all_others_predicted and profile.rows >= 100)):
             return None
@@ -43,6 +45,13 @@ def padding(profile: InputProfile, options: Options, misfit: InputError | None =
         f"padding or rows without a label.\nLeave those rows out with `ignore={quoted(mark)}`. If it is a class, list "
         "it in `classes=`."
     )
+
+
+def _has_a_place(profile: InputProfile, options: Options) -> bool:
+    """Whether the doubtful label has a score column, or makes up the three classes that the stated task implies."""
+    classes = len(profile.truth.labels or ())
+    widths = {column.width for model in profile.models.values() for column in model.values()}
+    return classes in widths or (options.many_classes and classes == 3)
 
 
 def other_coding(profile: InputProfile, options: Options) -> InputError | None:
