@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from math import isnan
+from typing import Any
 
 import numpy as np
 
 from calipers.advice.causes import FEW, scored_weight, wild_errors
+from calipers.advice.class_rates import misjudged_class
 from calipers.advice.context import NOTE, WARNING, FindingContext, Found, finding
 from calipers.advice.loss_parts import gain_of_a_fix
 from calipers.advice.rows import largest_errors, rows_where
@@ -68,8 +70,9 @@ def _rests_on_certainties(context: FindingContext) -> bool:
 @finding
 def miscalibrated(context: FindingContext) -> Iterator[Found]:
     """The probabilities cannot be read as risks: the calibration slope is outside 0.85 to 1.18, the intercept beyond
-    0.2 either way, or the ECE over 0.04, each beyond doubt. `cp.calibrate` fits a map that
-    corrects them and tests it on held-out rows. The gain is what an isotonic fit would take off, less noise."""
+    0.2 either way, or the ECE over 0.04, each beyond doubt. Or, with a column for each of up to 20 classes, one
+    class's mean probability is over 0.2 from its share in log odds, or 0.4 among several. `cp.calibrate` fits a map
+    that corrects them and tests it on held-out rows. The gain is what an isotonic fit would take off, less noise."""
     if "ece" not in context.report or context.skill == "inverted":
         return
     slope, intercept, ece = (context.report[name] for name in ("calibration_slope", "calibration_intercept", "ece"))
@@ -82,9 +85,19 @@ def miscalibrated(context: FindingContext) -> Iterator[Found]:
         )
     if not faults and ece.low > 0.04:
         faults.append(f"off by {value_text(ece)} on average")
-    if faults:
-        subject = "probabilities" if context.stats.spec.one_score else "predicted labels' probabilities"
-        evidence, cost = {"slope": slope.value, "intercept": intercept.value, "ece": ece.value}, ""
+    subject = "probabilities" if context.stats.spec.one_score else "predicted labels' probabilities"
+    claim = f"The {subject} are {' and '.join(faults)}." if faults else ""
+    evidence: dict[str, Any] = {"slope": slope.value, "intercept": intercept.value, "ece": ece.value}
+    if rate := misjudged_class(context):
+        # Of two classes, the predicted labels' fault is this one seen from a side that reverses it.
+        claim = (
+            f"The probabilities of {context.report.quoted(rate.label)} are too "
+            f"{'high' if rate.stated > rate.observed else 'low'}: they average {percent(rate.stated)}, and "
+            f"{percent(rate.observed)} of the cases are of that class. {'' if context.task.two_classes else claim}"
+        ).rstrip()
+        evidence |= {"class": rate.label, "stated": rate.stated, "observed": rate.observed}
+    if claim:
+        cost = ""
         if excess := gain_of_a_fix(context.stats):
             share = excess / context.report["log_loss"].value
             evidence |= {"miscalibration": excess, "share_of_log_loss": share}
@@ -94,11 +107,9 @@ def miscalibrated(context: FindingContext) -> Iterator[Found]:
             advice = " Recalibrate them before reading them as risks."
         elif context.scattered or context.report.proxy:
             advice = RECALIBRATE.replace("them", "them on labelled rows in memory,", 1)
-        yield (
-            WARNING,
-            f"The {subject} are {' and '.join(faults)}.{cost}{advice}",
-            evidence,
-        )
+        if rate and not context.task.two_classes:
+            advice += " Choose the isotonic method, since a temperature cannot move one class."
+        yield WARNING, f"{claim}{cost}{advice}", evidence
 
 
 @finding

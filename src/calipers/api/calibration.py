@@ -37,7 +37,7 @@ def calibrate(
 
     Args:
         truth: The true labels, of rows that the model was not trained on.
-        method: "logistic" fits an intercept and a slope to the log odds, or a temperature for several classes.
+        method: "logistic" fits an intercept and a slope to the log odds, or a temperature for over two classes.
             "temperature" fits no intercept. "isotonic" fits any rising curve, and needs more rows.
         data: A data frame, table or paths, as for `evaluate`. The other arguments then name its columns.
         **arguments: Scores, other columns, options and how to read files. `help(calibrate)` describes each.
@@ -76,7 +76,7 @@ def run_calibration(engine: Engine, options: Options, method: str) -> Recalibrat
         raise InputError("Some labels were not measured on every row. Recalibrate each label on its own rows.")
     if options.prevalence is not None and spec.positive is None:
         raise InputError("`prevalence=` needs two classes, and a positive one. With more, pass `weight=`.")
-    if method == "logistic" and spec.single_label and spec.positive is None:
+    if method == "logistic" and spec.single_label and len(spec.classes) > 2:
         method = "temperature"
     names = given.names and [str(name) for name in given.names]
     positions = spec.score_columns and list(spec.score_columns)
@@ -112,7 +112,7 @@ def run_calibration(engine: Engine, options: Options, method: str) -> Recalibrat
     notes = without_fold_hint([*engine.notes, *notes])
     for report in comparison.models.values():  # how the user's rows were read, and not these copies of them
         report.notes, report.files = list(notes), list(getattr(engine, "files", ()))
-        report.findings = [replace(found, message=found.message.removesuffix(RECALIBRATE)) for found in report.findings]
+        report.findings = [replace(found, message=found.message.partition(RECALIBRATE)[0]) for found in report.findings]
         report.left_out = dict(summarised.left_out)
         if report.primary == "log_loss":
             report.primary_reason = "it is what the map was fitted to lower"

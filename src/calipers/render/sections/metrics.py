@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from calipers.errors import counted
 from calipers.inputs.tasks import task_named
-from calipers.render.cells import gauge, judge_by, key_metrics, level_text, remarks, row_term, shows_threshold
-from calipers.render.document import Cell, Column, Detail, EntryTable, Section, Text
+from calipers.render.cells import gauge, judge_by, key_metrics, level_text, remarks, row_term, shows_threshold, term
+from calipers.render.document import Cell, Column, Detail, EntryTable, Section, Term, Text, Verbatim
 from calipers.results.digits import beside, brief, with_interval
 from calipers.results.estimates import Estimate
 from calipers.results.report import ReportData
@@ -23,7 +23,7 @@ def of_report(report: ReportData, detail: Detail) -> Section:
         tables.append(replace(more, detail=Detail.ALL, folded=True))
     lead = [judge_by(report)]
     if task_named(report.task).two_classes and report.positive is None:
-        lead.append(Text("Both classes count alike. For the recall and precision of one, name it with `positive=`."))
+        lead.append(_both_classes(report))
     if report.targets:
         lead.append(Text(f"Each value is the mean over {len(report.targets):,} targets."))
     if report.folds and report.folds.scores:
@@ -39,6 +39,16 @@ def of_report(report: ReportData, detail: Detail) -> Section:
         words = "Cross-fitted values judge each row at a threshold chosen without it, so expect those on new rows."
         lead.append(Text(words, detail=Detail.PAGE))
     return Section("metrics", "Key metrics", tables, [*lead, Text(_gain(report))])
+
+
+def _both_classes(report: ReportData) -> Text:
+    """Of two classes, a reader takes average precision for the rarer one's, which can be far below the mean."""
+    parts: list[str | Term | Verbatim] = ["Both classes count alike"]
+    rarer = min(report.classes.values(), key=lambda entry: entry.support)
+    if "average_precision" in report.classes.metrics and not math.isnan((own := rarer["average_precision"]).value):
+        parts += [", so ", term(report, "average_precision"), " is their mean; that of ", Verbatim(rarer.label)]
+        parts.append(f" alone is {with_interval(own)}")
+    return Text((*parts, ". For the recall and precision of one, name it with `positive=`."))
 
 
 def _gain(report: ReportData) -> str:
