@@ -26,7 +26,8 @@ _PREFERRED = {
 def choose_primary(models: Collection[ModelStatistics], chosen: str | None) -> tuple[str, str]:
     """The metric to judge by, among those that every model has, and the reason."""
     metrics = next(iter(models)).metrics
-    available = [name for name in metrics if all(name in stats.statistics for stats in models)]
+    shared = set(metrics).intersection(*(stats.statistics for stats in models))
+    available = [name for name in metrics if name in shared]
     if chosen is not None:
         if (name := name_among(chosen, metrics)) not in available:
             reasons = (metrics[name].missing(each.spec) for each in models if name in metrics)

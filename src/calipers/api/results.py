@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, Self
 
 from calipers.api.shown import Shown
@@ -22,6 +23,8 @@ from calipers.summaries.ranking.scores import Ranking
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_report_fields = attrgetter(*(entry.name for entry in fields(ReportData)))
 
 
 @dataclass(eq=False, repr=False)
@@ -59,7 +62,7 @@ class Report(Shown, ReportData):
 
     @classmethod
     def of(cls, data: ReportData, ranking: Ranking | None) -> Self:
-        return cls(*(getattr(data, entry.name) for entry in fields(ReportData)), ranking)  # type: ignore[call-arg]
+        return cls(*_report_fields(data), ranking)  # type: ignore[call-arg]
 
     def document(self, everything: bool = False, thresholds: bool = False) -> Document:
         extra = (

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from calipers.errors import InputError, listed, quoted
@@ -37,8 +36,8 @@ def options_of(arguments: Arguments, gated: Iterable[str] = ()) -> Options:
         if settings.get("task") not in (None, VALUES):
             raise InputError(f"`values=` is a task of its own. Leave out `task={quoted(settings['task'])}`.")
         settings["task"] = VALUES.name
-    options = Options.parse(**settings)
-    return with_metrics(replace(options, metrics=()), arguments.get("metrics"), gated)
+    settings.pop("metrics", None)
+    return with_metrics(Options.parse(**settings), arguments.get("metrics"), gated)
 
 
 def predictions_of(pred: Any, arguments: Arguments) -> dict[str, Any]:

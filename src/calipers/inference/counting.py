@@ -76,7 +76,7 @@ class Counting:
         found = Differentiated(metrics, self._stack(added, _ALL_OR_NONE), self.rows.repeat(self.classes))
         if self.design:
             found.allow_for(self.design)
-        found.variances = (found.gradients**2 * self._cell_squares(added)).sum(axis=1)
+        found.variances = np.add.reduce(np.square(found.gradients) * self._cell_squares(added), 1)
         return found
 
     def of_positive_class(self, each: Differentiated) -> Iterator[dict[str, Statistic]]:
@@ -108,7 +108,7 @@ class Counting:
         occurs = known | (self.observed[FP] > 0)
         if self.spec.single_label:
             # Pseudo-rows for each class that has examples: as many right as wrong, the wrong ones spread evenly.
-            rivals = occurs | (self.classes == 2)
+            rivals = (occurs | (self.classes == 2)).astype(np.float64)
             rival_count = np.maximum(total(rivals) - 1, 1)
             right = supported * self.row_weights[0] * (2 * self.pseudo / np.maximum(total(supported), 2))
             others = total(right) - right

@@ -6,7 +6,7 @@ variance stays honest where a cell is empty; and those of constant predictions, 
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ class Differentiated:
         self.is_proportion = np.array(self._proportions)[:, None]
         self.value = np.minimum(np.maximum(values[:, OBSERVED], self.least), self.most)
         self.smoothed = values[:, SMOOTHED]
-        self.baseline = np.fmax.reduce(values[:, 2:] * direction[:, None], axis=1) * direction + 0.0
+        self.baseline = reduce(np.fmax, [values[:, at] * direction for at in range(2, stack)]) * direction + 0.0
         for index, ratio in enumerate(self.ratios):
             if ratio.chance is not None:
                 self.baseline[index] = ratio.chance
@@ -120,8 +120,8 @@ class Differentiated:
         trials = smoothed * (1 - smoothed) / variance * self.bottoms[:, OBSERVED] / self.bottoms[:, SMOOTHED]
         reach = settings.quantile() * np.sqrt(variance * settings.design_effect) * _DOWN_AND_UP
         ends = smoothed + reach
-        if any(metric.range[1] - metric.range[0] == math.inf for metric in self.metrics):
-            ends = np.where(self.most - self.least == np.inf, self._unbounded(reach), ends)
+        if np.count_nonzero(unbounded := np.isinf(self.most - self.least)):
+            ends = np.where(unbounded, self._unbounded(reach), ends)
         ends = np.where(self.is_proportion, wilson(self.value, trials, settings), ends)
         if self._on_logit is not None:
             # Half of the pseudo-rows set the centre, which makes about Haldane's 1/2 in each cell.
@@ -169,11 +169,12 @@ class Differentiated:
 
         `evidence` is the variance floors and the degrees of freedom, each metrics x sets.
         """
-        trials = self.bottoms[:, :1, columns]
+        bottoms = self.bottoms[..., columns].swapaxes(0, 1)
+        trials = bottoms[OBSERVED]
         # Where a constant prediction has as many trials as the model, the truth alone decides which rows count.
-        fixed = np.logical_and.reduce(np.abs(self.bottoms[:, 2:, columns] - trials) <= 1e-12 * trials, axis=1)
+        fixed = reduce(np.maximum, [np.abs(constant - trials) for constant in bottoms[2:]]) <= 1e-12 * trials
         numbers = (self.value[:, columns], self.baseline[:, columns], self.variances[:, OBSERVED, columns])
-        table = np.array([*numbers, trials[:, 0], *evidence, fixed & self.is_proportion]).T
+        table = np.array([*numbers, trials, *evidence, fixed & self.is_proportion]).T
         methods, interval_of = [self.method(index) for index in range(len(self.metrics))], self._interval
         for at, (column, own) in enumerate(zip(range(self.value.shape[1])[columns], influences, strict=True)):
             found = {}

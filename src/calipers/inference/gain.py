@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import Array, dot, summed
 from calipers.formulas import Description, Metric
 from calipers.formulas.kinds import CountMetric, MeanMetric
 from calipers.formulas.means import Mean, Quantile, Quotient
@@ -105,7 +105,7 @@ def _pairing(metric: Metric, own: ModelStatistics, model: Influence, constant: I
     block = RowBlock(rows, spec, own.threshold)
     constants = constant(block)
     gains = model(block) - constants
-    gains -= dot(gains, weight) / weight.sum()
+    gains -= dot(gains, weight) / summed(weight)
     return GainVariance(dot(gains * gains, square), dot(constants * constants, square), _tail(gains, weight, square))
 
 
@@ -113,7 +113,7 @@ def _tail(gains: Array, weight: Array, square: Array) -> Tail:
     """From groups of like rows, each with its summed weight and summed squared weight."""
     each, squares = gains * (square / weight), gains * gains * square
     rows = float(weight.sum() ** 2 / square.sum())
-    return Tail.of(float(squares.sum()), dot(squares, each), dot(squares, each * each), rows)
+    return Tail.of(summed(squares), dot(squares, each), dot(squares, each * each), rows)
 
 
 def _from_sample(

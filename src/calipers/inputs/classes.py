@@ -104,7 +104,7 @@ def single_label_specs(
             # The columns of a one-hot truth without names are classes only by their position, as the scores' are.
             by_position = not stated and listed_classes == columns[name] == tuple(range(len(columns[name])))
             spec = replace(spec, assumed=None if by_position else read[name][1])
-        elif name in scores:
+        elif name in scores and assumed != spec.assumed:
             spec = replace(spec, assumed=assumed)
         specs[name] = spec
     return specs

@@ -18,15 +18,17 @@ class Ranged(Protocol):
 
 def decimals(estimate: Ranged) -> int:
     """Decimal places that show half the interval's width to two digits. Negative for tens, hundreds and so on."""
-    width = estimate.high - estimate.low
+    value, low, high = estimate.value, estimate.low, estimate.high
+    width = high - low
     if not 0 < width < math.inf:
-        return _places(estimate.value, 4)
-    # A lopsided interval's short side must not round away.
-    sides = [side for side in (estimate.value - estimate.low, estimate.high - estimate.value) if side > width / 100]
-    places = [_places(width / 2, 2), *(_places(side, 1) for side in sides)]
-    if estimate.low > 0 or estimate.high < 0:  # nor must a value that is clearly not 0
-        places.append(_places(estimate.value, 2))
-    return min(max(places), _places(estimate.value or width, 12))
+        return _places(value, 4)
+    places = _places(width / 2, 2)
+    for side in (value - low, high - value):  # a lopsided interval's short side must not round away
+        if width / 100 < side < width / 4:
+            places = max(places, _places(side, 1))
+    if low > 0 or high < 0:  # nor must a value that is clearly not 0
+        places = max(places, _places(value, 2))
+    return min(places, _places(value or width, 12))
 
 
 def showing_gap(first: float, second: float, places: int, clear: bool = False) -> int:

@@ -208,6 +208,9 @@ class ByMetric(Mapping[str, Entry]):
             raise KeyError(f"{name!r} is not among {', '.join(self._entries)}")
         return self._entries[key]
 
+    def __contains__(self, name: Any) -> bool:
+        return name in self._entries or name_among(name, self._entries) in self._entries
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)
 

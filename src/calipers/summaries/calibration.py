@@ -152,10 +152,11 @@ class Calibration:
             return "every row has the same outcome"
         prior = float(np.log(positives / negatives))
         if free_slope:
-            low, high = logits[bins.weight[0] > 0], logits[bins.weight[1] > 0]
+            occupied = bins.weight > 0
+            least, greatest = (logits.take(at).tolist() for at in (occupied.argmax(1), ~occupied[:, ::-1].argmax(1)))
             if logits[0] == logits[-1]:
                 return "every row has the same probability"
-            if low[-1] <= high[0] or high[-1] <= low[0]:
+            if greatest[0] <= least[1] or greatest[1] <= least[0]:
                 return "the probabilities separate the outcomes completely"
             start = prior, 0.0
         else:

@@ -1,5 +1,6 @@
 """Isotonic regression of an outcome on the order of its scores, and what it leaves of a loss."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import mul
@@ -66,8 +67,10 @@ class IsotonicFit:
         return dot(self.weight.ravel(), losses_of(name, self.chances).ravel()) / self.total
 
     def uncertainty(self, name: str) -> float:
-        shares = np.add.reduce(self.weight, 1) / self.total
-        return dot(shares, losses_of(name, shares[1:])[:, 0])
+        share = summed(self.weight[1]) / self.total
+        if name == "brier":
+            return share * (1 - share)
+        return -sum(each * math.log(max(each, EPSILON)) for each in (1 - share, share))
 
     def optimism(self, name: str, shares: Array | float = 1.0) -> tuple[float, float]:
         """About the least and the most by which `loss` is below that of the true frequencies, as it fits noise.
@@ -77,7 +80,7 @@ class IsotonicFit:
         `shares` is how much of each block's noise the loss counts.
         """
         chances, (negative, positive) = self.chances, self.typical_weight.tolist()
-        row = chances * negative + (1 - chances) * positive
+        row = chances * (negative - positive) + positive
         each = chances * (1 - chances) if name == "brier" else 0.5
         least = summed(row * (each * shares)) / self.total
         return least, 1.5 * least
