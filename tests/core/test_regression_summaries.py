@@ -68,12 +68,14 @@ def test_moments(kind, weighted):
 
 @every_input
 def test_the_best_constant_for_relative_errors(kind, weighted):
-    truth, _, weight = draw(kind, weighted)
+    truth, _, weight = draw(kind, weighted, 3 * ROWS)
     found, order = spread_of(Ranking.build(truth, weight=weight)), truth.argsort()
     reached = ((1 if weight is None else weight) / np.abs(truth))[order].cumsum()
     best = truth[order[reached.searchsorted(reached[-1] / 2)]]
     assert found.relative_median == best
-    assert found.relative_distance == pytest.approx(np.average(np.abs((truth - best) / truth), weights=weight))
+    assert found.relative_distance == pytest.approx(
+        np.average(np.abs((truth - best) / truth), weights=weight), rel=1e-11, abs=0
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)

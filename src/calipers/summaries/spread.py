@@ -1,11 +1,12 @@
 """How far the true values lie from the best constant, under each way of measuring distance."""
 
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
+from typing import NamedTuple
 
 import numpy as np
 
-from calipers.blocks import BLOCK, Array, dot, fill, map_blocks
+from calipers.blocks import BLOCK, Array, dot, fill, map_blocks, map_threads
 from calipers.summaries.ranking.quantile import quantile
 from calipers.summaries.ranking.scores import Ranking
 
@@ -23,6 +24,15 @@ class Spread:
     relative_distance: float  #: from the relative median
 
 
+class _Sums(NamedTuple):
+    block: slice
+    least: float
+    greatest: float
+    closeness: float  #: the weights over the sizes
+    distance: float  #: from the median
+    relative: float  #: likewise
+
+
 def spread_of(truths: Ranking) -> Spread:
     size, total = len(truths.keys), float(len(truths.keys)) if truths.plain else truths.negatives
     median = truths.quantiles([0.5])[0]
@@ -38,27 +48,30 @@ def spread_of(truths: Ranking) -> Spread:
             kept[block.start] = values, closeness
         return values, closeness
 
-    def first_sums(block: slice) -> tuple[slice, float, float]:
+    def first_sums(block: slice) -> _Sums:
         values, closeness = read(block)
         gaps = _gaps(values, median)
-        return (
-            block,
-            closeness.sum(),
-            float(gaps.sum()) if truths.plain else dot(gaps, truths.weights(block)),
-        )
+        distance = float(gaps.sum()) if truths.plain else dot(gaps, truths.weights(block))
+        relative = dot(gaps, closeness) if size > BLOCK else nan
+        return _Sums(block, values[0], values[-1], closeness.sum(), distance, relative)
 
-    def relative_sum(block: slice) -> float:
-        values, closeness = read(block)
+    def relative_sum(own: _Sums) -> float:
+        # A block to one side of both centres needs no second reading, unless moving its sum would cancel digits.
+        side = int(own.least >= max(median, centre)) - int(own.greatest <= min(median, centre))
+        if side and own.relative / 16 <= (moved := own.relative + side * (median - centre) * own.closeness) < inf:
+            return float(moved)
+        values, closeness = read(own.block)
         return dot(_gaps(values, centre), closeness)
 
-    blocks, masses, distances = zip(*map_blocks(first_sums, size), strict=True)
-    reached, centre, relative = np.cumsum([0, *masses]), nan, nan
+    sums = map_blocks(first_sums, size)
+    reached, centre, relative = np.cumsum([0, *(own.closeness for own in sums)]), nan, nan
     if np.isfinite(reached[-1]):
         index = max(int(reached.searchsorted(reached[-1] / 2)) - 1, 0)
-        values, closeness = read(blocks[index])
+        values, closeness = read(sums[index].block)
         centre = float(values.take(_reaching(closeness, reached[index], reached[-1] / 2), mode="clip"))
-        relative = sum(map_blocks(relative_sum, size)) / total
-    return Spread(float(median), centre, sum(distances) / total, _median_distance(truths, median), relative)
+        relative = sum(map_threads(relative_sum, sums, size)) / total
+    distance = sum(own.distance for own in sums) / total
+    return Spread(float(median), centre, distance, _median_distance(truths, median), relative)
 
 
 def _reaching(masses: Array, before: float, wanted: float) -> int:
