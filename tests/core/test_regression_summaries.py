@@ -131,3 +131,8 @@ def test_weights_that_are_checked_by_their_result(name, weight, off):
     truth = np.arange(len(weight)) + 1.0
     with pytest.raises(InputError, match="sample_weight"):
         getattr(metrics, name)(truth, truth + off, sample_weight=weight)
+
+
+def test_a_row_that_weighs_nothing_may_be_too_large_to_square():
+    found = metrics.r2_score([1, 2, 4, 1e200], [1, 3, 4, -1e200], sample_weight=[1, 1, 1, 0])
+    assert found == pytest.approx(11 / 14)

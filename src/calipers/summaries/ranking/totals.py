@@ -26,6 +26,11 @@ def _total_square(values: Array, weight: Array | None) -> Any:
     return dots(values, values if weight is None else values * weight)
 
 
+def _total_in_place(values: Array, weight: Array | None) -> Any:
+    """As `_total_square`, overwriting `values`. A second temporary would push the first out of the cache."""
+    return dots(values, values) if weight is None else dots(np.square(values, out=values), weight)
+
+
 def sum_rows(term: Term, rows: int, weight: Array | None, width: int = 1, squared: bool = False) -> tuple[Any, float]:
     """The weighted sum of a term, or of its square, and the summed weight."""
     total = _total_square if squared else _total
@@ -50,17 +55,19 @@ def mean_and_variance(term: Term, rows: int, weight: Array | None, width: int = 
 def variance_beside(
     term: Term, other: Term | None, rows: int, weight: Array | None, width: int = 1
 ) -> tuple[Any, Any, Any]:
-    """`mean_and_variance`, and in the same trip through memory the mean square of an `other` term."""
+    """`mean_and_variance`, and in the same trip through memory the mean square of an `other` term, a new array."""
 
-    def about(origin: Array, other: Term | None) -> tuple[Any, Any, Any]:
+    def about(origin: Array, other: Term | None, square: Callable[..., Any] = _total_in_place) -> tuple[Any, Any, Any]:
         def sums(block: slice) -> tuple[Any, Any, Any, Any]:
             mass = None if weight is None else weight[block]
-            beside = 0.0 if other is None else _total_square(other(block), mass)
+            beside = 0.0 if other is None else square(other(block), mass)
             distance = term(block) - origin
             total = distance.shape[-1] if mass is None else np.einsum("r->", mass)
-            return _total(distance, mass), _total_square(distance, mass), beside, total
+            return _total(distance, mass), square(distance, mass), beside, total
 
         first, second, beside, mass = map(sum, zip(*map_blocks(sums, rows, width), strict=True))
+        if weight is not None and square is _total_in_place and not np.isfinite(second + beside).all():
+            return about(origin, other, _total_square)  # a square may overflow on a row that weighs nothing
         return first / mass, second / mass, beside / mass
 
     row = 0 if weight is None or weight[0] else int(weight.argmax())
