@@ -58,3 +58,12 @@ def test_the_rarer_classes_average_precision_stands_beside_the_mean():
     proba = softmax(balanced, axis=1)
     own = sk.average_precision_score(truth == "fraud", proba[:, 0])
     assert f"is their mean; that of fraud alone is {own:.3f}" in " ".join(str(cp.evaluate(truth, proba=proba)).split())
+
+
+def test_gates_and_comparisons_say_that_average_precision_is_a_mean():
+    truth, right, balanced = drawn([0.04, 0.96])
+    for positive in (None, "fraud"):
+        report = cp.evaluate(truth, logits=right, positive=positive)
+        result = cp.compare(truth, logits={"a": right, "b": balanced}, positive=positive, primary="average_precision")
+        for text in (report.check("average_precision>=0.5").message, " ".join(str(result).split())):
+            assert ("mean of both classes" in text) == (positive is None)

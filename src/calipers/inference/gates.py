@@ -75,6 +75,8 @@ def require(report: ReportData, rule: str, model: str | None = None) -> Check:
     name = metric.name if label is None else f"{metric.name}[{label}]"
     outcome = _outcome(estimate, sign, bar)
     subject = f"cross-fitted {name}" if fair else name
+    if name == "average_precision" and report.averages_two_classes:
+        subject += ", as the mean of both classes',"
     return _check(f"{name}{sign}{brief(bar, 12)}", outcome, subject, estimate, bar, model)
 
 

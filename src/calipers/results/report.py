@@ -9,7 +9,7 @@ from calipers.formulas.registry import wording
 from calipers.formulas.selection import why_lacking
 from calipers.inputs.labels import Label
 from calipers.inputs.operating import budget
-from calipers.inputs.tasks import TaskName
+from calipers.inputs.tasks import TaskName, task_named
 from calipers.results.classes import ClassTable, ConfusionMatrix
 from calipers.results.estimates import ByLabel, ByMetric, Check, Difference, Estimate, Finding, Part, estimates, parts
 from calipers.results.fields import dict_of, for_each, for_each_by_column, key_of, list_of, once, read_fields, stored
@@ -145,6 +145,11 @@ class ReportData(Stored):
 
     def __contains__(self, name: str) -> bool:
         return name in self.metrics
+
+    @property
+    def averages_two_classes(self) -> bool:
+        """Whether there are two classes and neither is the positive one, so that both count alike."""
+        return task_named(self.task).two_classes and self.positive is None
 
     def quoted(self, label: object) -> str:
         """The name of a class or target for a sentence."""

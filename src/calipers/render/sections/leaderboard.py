@@ -60,7 +60,11 @@ def of_comparison(comparison: Comparison, detail: Detail) -> Section:
     cut = f"the best {len(shown)} of {total:,} models" * (len(shown) < total)
     table = EntryTable(title, shown, columns, strong=lambda entry: entry.tied_with_best, cut=cut, notes=notes)
     method = "Ranks were given intervals from tests of every pair, adjusted by Holm's method."
-    return Section("leaderboard", title, [table, *_lead(comparison)], [judge_by(reference)], [method] * has_ranks)
+    lead = [judge_by(reference)]
+    if reference.averages_two_classes and "average_precision" in (reference.primary, *reference.requested):
+        ending = " is the mean of both classes'. For that of one, name it with `positive=`."
+        lead.append(Text(("Here ", term(reference, "average_precision"), ending)))
+    return Section("leaderboard", title, [table, *_lead(comparison)], lead, [method] * has_ranks)
 
 
 def value_cell(comparison: Comparison, entry: Standing) -> Cell:

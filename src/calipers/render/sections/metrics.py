@@ -22,7 +22,7 @@ def of_report(report: ReportData, detail: Detail) -> Section:
         more = _table(report, counted(len(others), "more metric"), others, report)
         tables.append(replace(more, detail=Detail.ALL, folded=True))
     lead = [judge_by(report)]
-    if task_named(report.task).two_classes and report.positive is None:
+    if report.averages_two_classes:
         lead.append(_both_classes(report))
     if report.targets:
         lead.append(Text(f"Each value is the mean over {len(report.targets):,} targets."))
