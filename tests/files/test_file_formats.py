@@ -164,6 +164,20 @@ def test_totals_in_a_workbook():
     assert "row 4 " in refusal(workbook(data=[["id", "label", "pred"], [1, 1, 1], [2, 0, 1], ["Total", 1, 2]]))
 
 
+@pytest.mark.parametrize("units", [["-", "-"], ["(class)", "[0-2]"]])
+def test_a_row_of_units_is_no_class(units):
+    rows = [["label", "pred"], units, *[[1, 1], [2, 2], [0, 2]] * 30]
+    text = "".join(f"{truth},{pred}\n" for truth, pred in rows)
+    Path("preds.csv").write_text(text)
+    for path in ("preds.csv", workbook(data=rows)):
+        with pytest.raises(cp.InputError, match=r"(line|row) 2 .*row of units"):
+            cp.evaluate(data=path)
+        assert cp.evaluate(data=path, task="multiclass").rows == 91
+        assert cp.evaluate(data=path, ignore=units[0]).rows == 90
+    Path("preds.csv").write_text(f"{text}{units[0]},1\n")
+    assert cp.evaluate(data="preds.csv").rows == 92
+
+
 def test_npy_files():
     np.save("labels.npy", np.array([0, 1, 0, 1, 1, 0]))
     np.save("probs.npy", np.eye(6)[:, :2])

@@ -247,6 +247,7 @@ def _engine_of(
         column_names_of(arguments),
         options.task,
         options.classes,
+        options.ignore,
     )
     if paths is not None:
         source = (open_model_files if file_each else open_files)(paths, request, FileOptions(**reading), progress)

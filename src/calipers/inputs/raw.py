@@ -23,6 +23,7 @@ class Request(StatesTask):
     #: The user's `task` and `classes`, which settle whether a cell such as "1.10" or "NA" is a label.
     task: str | None = None
     classes: Sequence[object] | None = None
+    ignore: Sequence[object] | None = None
 
 
 @dataclass(slots=True)

@@ -16,6 +16,7 @@ from calipers.inputs.files.plan import Part, Plan
 from calipers.inputs.files.readings import Reading, ReadingTally, group_reading, label_readings, measured, names_classes
 from calipers.inputs.files.shards import Shards
 from calipers.inputs.files.table import Chunk, Use
+from calipers.inputs.files.units import UnitsRow
 from calipers.inputs.named import NAMED_COLUMNS
 from calipers.inputs.raw import RawBatch, Request
 from calipers.inputs.roles import Header
@@ -77,15 +78,19 @@ class FileSource:
         streams = [(part.where, self._values(part, self._readings)) for part in plan.columns]
         alignment = Alignment(plan)
         totals = RunningTotals([*plan.roles.truth, *self._preds])
+        labels = [] if names_classes(self._request) else [*plan.roles.truth, *self._preds]
+        units = UnitsRow(labels, self._request.ignore or ())
         ids = [plan.ids[part] for part in plan.columns if plan.ids]
         for chunk in by_id(streams, ids, plan.few_labels) if ids else by_position(streams):
             alignment.check(chunk)
             totals.add(chunk)
+            units.add(chunk)
             yield plan.roles.batch(chunk.columns.__getitem__, chunk.place, chunk.left_out, start)
             start += len(chunk)
             self._progress(share + (1 - share) * chunk.fraction_read)
         alignment.finish()
         totals.refuse_a_total()
+        units.refuse()
 
     def _survey(self) -> tuple[dict[str, Reading], float]:
         """How to read each column, and the share of the work that finding out has taken."""
