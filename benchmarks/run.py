@@ -27,7 +27,7 @@ TIMINGS = {
     "features command": "command --sizes 200",
     "metrics": "--quick",
     "scorers": "--quick",
-    "large stream folder update": "stream folder update --scale 0.0002",
+    "large stream folder update budget": "stream folder update budget --scale 0.0002",
     "page": "--rows 2000 --repeats 1",
     "segments_speed --quick": "",
     "cross_validation --quick": "--quick",
