@@ -9,7 +9,7 @@ import numpy as np
 from calipers.blocks import Array, cached, fill
 from calipers.inputs.crossing import CROSS
 from calipers.inputs.fields import Field
-from calipers.inputs.labels import Label, canonical, code_type
+from calipers.inputs.labels import Coded, Label, canonical, code_type
 from calipers.sorting import groups
 from calipers.summaries import dates
 from calipers.summaries.slicing.columns import as_coded
@@ -31,7 +31,7 @@ class Slices:
     def codes(self, column: Field) -> Array:
         """Each row's position in `names`."""
         dtype, edges = code_type(len(self.names)), self.edges
-        if edges is None:
+        if edges is None or isinstance(column.data, Coded):  # numbers may come as text
             coded = as_coded(column)
             codes = coded.recoded(self.positions(coded.values), len(self.names))
         else:
@@ -42,7 +42,8 @@ class Slices:
         """The slice of each value; 0 for one that only stands in for a missing row."""
         known = self._positions
         if self.edges is not None:
-            found = self.edges.searchsorted(np.array([key or 0 for key in keys], np.float64), "right").tolist()
+            numbers = np.array([0 if isinstance(key, str) else key or 0 for key in keys], np.float64)
+            found = self.edges.searchsorted(numbers, "right").tolist()
             return [known.get(None, 0) if key is None else at for key, at in zip(keys, found, strict=True)]
         return [known[key] if key in known else known.get(slice_name(key), 0) for key in keys]
 
