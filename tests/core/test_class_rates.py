@@ -30,7 +30,7 @@ def test_the_class_that_is_too_high_is_named(priors, kind, more):
     truth, _, balanced = drawn(priors)
     proba = softmax(balanced, axis=1)
     found = warning(cp.evaluate(truth, **{kind: proba if kind == "proba" else balanced}, **more))
-    assert found.message.startswith('The probabilities of "fraud" are too high')
+    assert found.message.startswith('The probabilities of the class "fraud" are too high')
     assert found.evidence["stated"] == approx(np.average(proba[:, 0], weights=more.get("weight")))
     assert found.evidence["observed"] == approx(np.average(truth == "fraud", weights=more.get("weight")))
     assert ("isotonic" in found.message) == (len(priors) > 2)

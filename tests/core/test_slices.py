@@ -214,3 +214,36 @@ def test_the_calibration_lines_of_many_rows_solve_their_score_equations():
     slope = report["calibration_slope"].value
     intercept = brentq(lambda a: np.mean(truth - expit(a + slope * z)), -5, 5)
     assert np.mean((truth - expit(intercept + slope * z)) * z) == approx(0, abs=1e-8)
+
+
+@pytest.mark.parametrize("form", ["text", "categorical", "decimal"])
+def test_numbers_in_another_form_get_the_same_ranges(form):
+    import decimal
+
+    import pandas as pd
+    import pyarrow as pa
+
+    rng = np.random.default_rng(0)
+    truth, pred = rng.integers(0, 2, (2, 600))
+    ages = [None, *rng.integers(18, 90, 599).tolist()]
+    other = {
+        "text": [age and str(age) for age in ages],
+        "categorical": pd.Categorical(ages),
+        "decimal": pa.array([age and decimal.Decimal(age) for age in ages]),
+    }[form]
+    found, right = (cp.evaluate(truth, pred, by={"age": each}).slices["age"] for each in (other, ages))
+    assert len(right) < 10
+    assert [(name, own.rows, own["accuracy"].value) for name, own in found.items()] == [
+        (name, own.rows, own["accuracy"].value) for name, own in right.items()
+    ]
+
+
+def test_slices_that_cannot_be_judged_do_not_pass_for_sound():
+    rng = np.random.default_rng(0)
+    proba, site = rng.random(1000), np.arange(1000) // 100
+    truth = rng.random(1000) < proba
+    for cluster in (None, site):
+        report = cp.evaluate(truth, proba=proba, by=site, cluster=cluster)
+        result = cp.compare(truth, proba={"old": proba**2, "new": proba}, by=site, cluster=cluster)
+        for text in (str(report), str(result)):
+            assert ("log loss has no interval in any slice" in " ".join(text.split())) == (cluster is not None)

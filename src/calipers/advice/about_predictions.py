@@ -91,9 +91,9 @@ def miscalibrated(context: FindingContext) -> Iterator[Found]:
     if rate := misjudged_class(context):
         # Of two classes, the predicted labels' fault is this one seen from a side that reverses it.
         claim = (
-            f"The probabilities of {context.report.quoted(rate.label)} are too "
+            f"The probabilities of the class {context.report.quoted(rate.label)} are too "
             f"{'high' if rate.stated > rate.observed else 'low'}: they average {percent(rate.stated)}, and "
-            f"{percent(rate.observed)} of the cases are of that class. {'' if context.task.two_classes else claim}"
+            f"it is {percent(rate.observed)} of the cases. {'' if context.task.two_classes else claim}"
         ).rstrip()
         evidence |= {"class": rate.label, "stated": rate.stated, "observed": rate.observed}
     if claim:
