@@ -247,3 +247,10 @@ def test_slices_that_cannot_be_judged_do_not_pass_for_sound():
         result = cp.compare(truth, proba={"old": proba**2, "new": proba}, by=site, cluster=cluster)
         for text in (str(report), str(result)):
             assert ("log loss has no interval in any slice" in " ".join(text.split())) == (cluster is not None)
+
+
+def test_periods_that_cannot_be_judged_do_not_pass_for_sound():
+    rng = np.random.default_rng(0)
+    proba, day = rng.random(1000), np.datetime64("2026-01-01") + np.arange(1000) // 100
+    result = cp.compare(rng.random(1000) < proba, proba={"old": proba**2, "new": proba}, time=day, cluster=day)
+    assert "than old. But log loss has no interval in any day" in " ".join(str(result).split())

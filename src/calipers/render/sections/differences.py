@@ -1,6 +1,7 @@
 """Each challenger minus the reference, on the same rows."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +21,7 @@ from calipers.render.document import (
     Words,
 )
 from calipers.render.worst import PANELS
-from calipers.results.estimates import Estimate
+from calipers.results.estimates import Difference, Estimate
 from calipers.results.report import ReportData
 
 
@@ -44,6 +45,15 @@ def nowhere_worse(comparison: Comparison, places: str) -> Words:
     who = "a challenger" if len(comparison.differences) > 1 else Verbatim(next(iter(comparison.differences)))
     others = ", apart from those that are worse overall" * (left < len(comparison.differences))
     return f"In {places} is ", who, " clearly worse than ", reference, f"{others}."
+
+
+def unjudged(result: ReportData | Comparison, found: Sequence[Estimate | Difference], noun: str) -> str:
+    """That no slice or period stands out says little of those without an interval, as when each is one cluster."""
+    lacking = sum(math.isnan(each.low) for each in found)
+    if not lacking:
+        return ""
+    which = f"any {noun}" if lacking == len(found) else counted(lacking, noun)
+    return f" But {result.describe(result.primary).phrase} has no interval in {which}, so a fault there can go unseen."
 
 
 def challengers_left_out(comparison: Comparison, detail: Detail) -> Text:

@@ -18,7 +18,7 @@ from calipers.render.document import (
     Verbatim,
     joined,
 )
-from calipers.render.sections.differences import challengers, contenders, nowhere_worse
+from calipers.render.sections.differences import challengers, contenders, nowhere_worse, unjudged
 from calipers.render.worst import slice_metrics
 from calipers.results.estimates import Difference, Part
 from calipers.results.report import ReportData
@@ -83,7 +83,9 @@ def _worse_periods(comparison: Comparison) -> Element:
     every = str(reference.every)
     listed = joined([f"`all=True` lists the {counted(len(comparison.periods), every)}.", reference.time_note])
     if not worse:
-        return Text(joined([nowhere_worse(comparison, f"no {every}"), listed]))
+        first = [gaps[model][name] for gaps in comparison.periods.values() for model in models[:1]]
+        claim = nowhere_worse(comparison, f"no {every}"), unjudged(comparison, first, every)
+        return Text(joined([claim, listed]))
 
     def gap(entry: tuple[str, str]) -> Difference:
         return comparison.periods[entry[0]][entry[1]][name]

@@ -1,6 +1,5 @@
 """The slices of each column in `by=`."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -23,9 +22,9 @@ from calipers.render.document import (
     Text,
     Verbatim,
 )
-from calipers.render.sections.differences import challengers, challengers_left_out, contenders, nowhere_worse
+from calipers.render.sections.differences import challengers, challengers_left_out, contenders, nowhere_worse, unjudged
 from calipers.render.worst import flagged_slices, of_all, slice_metrics, weak_slices, worst_changes, worst_slices
-from calipers.results.estimates import Difference, Estimate, Part
+from calipers.results.estimates import Difference, Part
 from calipers.results.report import ReportData
 
 #: A column and one of its slices.
@@ -66,20 +65,13 @@ def _all_of(result: ReportData | Comparison) -> str:
     return f"{counted(sum(map(len, result.slices.values())), 'slice')} {by}"
 
 
-def _unjudged(result: ReportData | Comparison, found: Sequence[Estimate | Difference]) -> str:
-    """That no slice stands out says little of those without an interval, such as a slice that is one cluster."""
-    lacking = sum(math.isnan(each.low) for each in found)
-    if not lacking:
-        return ""
-    which = "any slice" if lacking == len(found) else counted(lacking, "slice")
-    return f" But {result.describe(result.primary).phrase} has no interval in {which}, so a fault there can go unseen."
-
-
 def _flagged(report: ReportData) -> Element:
     flagged = flagged_slices(report)
     if not flagged:
         own = [part[report.primary] for slices in report.slices.values() for part in slices.values()]
-        return Text(f"Checked {_all_of(report)}, and flagged none.{_unjudged(report, own)} `all=True` lists each.")
+        return Text(
+            f"Checked {_all_of(report)}, and flagged none.{unjudged(report, own, 'slice')} `all=True` lists each."
+        )
 
     def column(name: str) -> Column[Place]:
         return Column(term(report, name), lambda place: Cell(number=report.slices[place[0]][place[1]][name]))
@@ -100,7 +92,9 @@ def _worse(comparison: Comparison) -> Element:
     }
     if not gaps:
         cells = (own for slices in comparison.slices.values() for own in slices.values())
-        caveat = _unjudged(comparison, [own[model][comparison.primary] for own in cells for model in models[:1]])
+        caveat = unjudged(
+            comparison, [own[model][comparison.primary] for own in cells for model in models[:1]], "slice"
+        )
         return Text((nowhere_worse(comparison, "no slice"), f"{caveat} `all=True` lists the {_all_of(comparison)}."))
     columns: list[Column[tuple[str, Label, str]]] = [
         Column("model", lambda place: Cell(Verbatim(place[2])), "words"),
