@@ -11,7 +11,7 @@ from calipers.analyses.first_pass import FirstPass
 from calipers.analyses.leaderboard import MOST_RANKED, ranked
 from calipers.analyses.subsets import Subset, estimate_variance
 from calipers.blocks import Array, cached, fill
-from calipers.inference.differences import benjamini_hochberg, holm, judged
+from calipers.inference.differences import benjamini_hochberg, holm, judged, plain_p_values
 from calipers.inference.gain import gain_statistic, tested_gain
 from calipers.inference.model_statistics import ModelStatistics
 from calipers.inference.ranked import locate_rows
@@ -28,6 +28,8 @@ from calipers.summaries.ranking.bins import ScoreBins
 from calipers.summaries.row_block import RowBlock
 
 _MOST_RANKED_WHEN_TUNED = 5
+#: With fewer models, their pairs are tested sooner one by one.
+_FEWEST_IN_BULK = 8
 _NOT_CROSS_FITTED = "it judges whole sets of labels, which cannot be tested fairly at tuned thresholds"
 
 
@@ -117,6 +119,17 @@ class Evaluation:
         if any(self._is_optimistic(model, name) for model in (old, new)):
             return Difference(fair[new][name].value - fair[old][name].value, reason=_NOT_CROSS_FITTED)
         return self.whole.difference(old, new, name, self._tuning_noise(old, new, name), fair)
+
+    def p_values(self) -> Array | None:
+        """Of `difference` on the primary metric for every pair of models at once; NaN where it has to be asked."""
+        name, models, variance = self.first.primary, self.whole.models, self.whole.variance
+        if len(models) < _FEWEST_IN_BULK or self.held_out or any(self.cross_fitted.values()):
+            return None
+        statistics = [own.statistics[name] for own in models.values()]
+        if not (spread := variance.of_every_pair([Track(model, name) for model in models], statistics)):
+            return None
+        estimates = [self.whole.estimates[model][name] for model in models]
+        return plain_p_values(self.first.metrics[name], statistics, estimates, spread, variance.allowance)
 
     @cached
     def _fair(self) -> dict[str, dict[str, Estimate]]:

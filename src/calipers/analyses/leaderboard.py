@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import combinations
 from math import isnan
 from typing import TypeAlias
 
 import numpy as np
 
+from calipers.blocks import Array
 from calipers.formulas import Description
 from calipers.inference.differences import against_the_best, holm, judged, rows_needed
 from calipers.results.comparison import ComparisonData, Design, Differences, Model, Standing
@@ -32,11 +32,16 @@ def ranked(metric: Description, values: Mapping[str, float]) -> list[str]:
 
 
 def comparison_numbers(
-    reports: Mapping[str, Model], test: Test, every_pair: bool = True, design: Design = "paired"
+    reports: Mapping[str, Model],
+    test: Test,
+    every_pair: bool = True,
+    design: Design = "paired",
+    p_values: Array | None = None,
 ) -> tuple[ComparisonData[Model], Difference]:
     """The comparison before any advice, and the second best minus the best. The first report is the reference.
 
     Without `every_pair`, only pairs that hold the reference or the best model are tested, and ranks have no intervals.
+    `p_values` spares tests: it has the primary metric's for the pairs in the order of `combinations`, or NaN.
     """
     reference, *challengers = order = list(reports)
     first, tested, places = reports[reference], cache(test), {model: at for at, model in enumerate(order)}
@@ -80,9 +85,15 @@ def comparison_numbers(
         tied = gap.verdict == "unclear" and not isnan(own.value)
         leaderboard.append(Standing(model, rank, own.value, own.low, own.high, gap.p_adjusted, tied))
     if every_pair and len(order) <= MOST_RANKED:
-        leaderboard = _with_rank_intervals(
-            leaderboard, lambda *pair: tested(*sorted(pair, key=places.__getitem__), primary).p, level
-        )
+        p = np.full((len(order), len(order)), np.nan)
+        if p_values is not None:
+            p[np.triu_indices(len(order), 1)] = p_values
+        at = np.array([places[entry.model] for entry in leaderboard if not isnan(entry.value)], np.intp)
+        olds, news = np.sort(at[np.array(np.triu_indices(len(at), 1))], axis=0)
+        p = p[olds, news]
+        for pair in np.flatnonzero(np.isnan(p)).tolist():
+            p[pair] = tested(order[olds[pair]], order[news[pair]], primary).p
+        leaderboard = _with_rank_intervals(leaderboard, p, level)
     numbers = ComparisonData(
         first.task, first.rows, level, reference, primary, reports, differences(plain), leaderboard, design=design
     )
@@ -98,18 +109,15 @@ def comparison_numbers(
     return numbers, gaps[1]
 
 
-def _with_rank_intervals(
-    standings: list[Standing], p_value: Callable[[str, str], float], level: float
-) -> list[Standing]:
+def _with_rank_intervals(standings: list[Standing], p: Array, level: float) -> list[Standing]:
     """A model ranks below all that clearly beat it, and above all that it clearly beats (Holm's tests of every pair).
 
-    Against the best, the standings' own tests decide, so that exactly the tied models could be first.
+    `p` is of each two standings that have values. Against the best, the standings' own tests decide, so that exactly
+    the tied models could be first.
     """
     models = [entry.model for entry in standings if not isnan(entry.value)]
     beats = np.zeros((len(models), len(models)), bool)
-    beats[np.triu_indices(len(models), 1)] = (
-        holm(np.array([p_value(*pair) for pair in combinations(models, 2)])) < 1 - level
-    )
+    beats[np.triu_indices(len(models), 1)] = holm(p) < 1 - level
     behind = np.array([not entry.tied_with_best for entry in standings[: len(models)]], bool)
     beats[:1] = behind
     beats &= behind

@@ -18,6 +18,7 @@ from calipers.analyses.report import report_numbers
 from calipers.analyses.settling import summarised_as_operated
 from calipers.analyses.worst_rows import analyse_worst
 from calipers.api.results import Comparison, Report
+from calipers.blocks import Array
 from calipers.errors import InputError
 from calipers.execution.accumulator import Summarised
 from calipers.execution.engine import Engine
@@ -78,7 +79,9 @@ def run_comparison(engine: Engine, options: Options, exact: bool = False, fits: 
     for model in evaluation.whole.models:
         reports[model], contexts[model] = _report(analysed, model, engine.notes, engine)
     added = _joined([analysis.for_comparison(evaluation) for analysis in analyses])
-    return make_comparison(reports, evaluation.difference, contexts, tests_every_pair(evaluation.first), **added)
+    every_pair = tests_every_pair(evaluation.first)
+    p_values = evaluation.p_values() if every_pair else None
+    return make_comparison(reports, evaluation.difference, contexts, every_pair, p_values=p_values, **added)
 
 
 @np.errstate(all="ignore")
@@ -88,10 +91,11 @@ def make_comparison(
     contexts: Mapping[str, FindingContext] | None = None,
     every_pair: bool = True,
     design: Design = "paired",
+    p_values: Array | None = None,
     **added: Any,
 ) -> Comparison:
     """From finished reports with one primary metric, and any test of their differences. `added` are further fields."""
-    numbers, gap = comparison_numbers(reports, test, every_pair, design)
+    numbers, gap = comparison_numbers(reports, test, every_pair, design, p_values)
     comparison = Comparison(**{entry.name: getattr(numbers, entry.name) for entry in fields(numbers)} | added)
     comparison.findings = collect(comparison, about_comparisons=True)
     if is_negligible(comparison, gap):

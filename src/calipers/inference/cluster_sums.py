@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from calipers.blocks import Array, cached, dots, map_threads
 from calipers.inference.counting import confusion_cells, table_of
 from calipers.inference.scored_rows import ScoredRows
 from calipers.inference.statistic import Influence, squared_weights
-from calipers.inference.variance import Pair, Track
+from calipers.inference.variance import Pair, RoundRobin, Track, squared_distances
 from calipers.inputs.labels import code_numbers, code_type
 from calipers.sorting import run_lengths, run_starts, sort_with_order, sum_by_key, take
 from calipers.summaries.row_block import RowBlock
@@ -20,6 +20,8 @@ from calipers.summaries.row_block import RowBlock
 _SMALL_CLUSTER = 6
 #: Up to this many classes, a confusion matrix has fewer cells than there are count metrics.
 _FEW_CLASSES = 3
+#: Up to this many classes, a matrix product for each is quicker than summing each pair of models by class.
+_MOST_PRODUCTS = 20
 
 
 class StratumSums(NamedTuple):
@@ -89,11 +91,34 @@ class ClusterSums:
             cells = np.stack([table * by_cluster.sum(axis=1), table * table * squares], axis=1)
             by_class |= zip(tables, cells.reshape(len(table), 2, classes.size, -1).sum(axis=-1), strict=True)
             kept |= {track: self.influences[track](rows.block(model)) for track in tables if self.pairs}
-        moments = [by_class[track] for track in self.influences]
-        moments += [classes.moments(kept[new] - kept[old]) for old, new in self.pairs]
+        moments = np.array([by_class[track] for track in self.influences]).reshape(-1, 2, classes.size)
+        if self.pairs:
+            moments = np.concatenate([moments, self._of_pairs(classes, kept, by_class)])
         hits = [rows.mass * (rows.block(model).pred == block.truth) for model in self.with_hits]
         strata = sums_by_cell(rows, classes.codes, classes.size, [*classes.masses, *hits])
-        return InfluenceSums(clusters, sums, np.array(moments).reshape(-1, 2, classes.size), strata)
+        return InfluenceSums(clusters, sums, moments, strata)
+
+    @cached
+    def _round_robins(self) -> list[RoundRobin]:
+        return RoundRobin.among(self.pairs)
+
+    def _of_pairs(self, classes: "_TrueClasses", values: Mapping[Track, Array], moments: Mapping[Track, Any]) -> Array:
+        """The moments of each pair's difference, from each track's influence values and moments."""
+        found = np.full((len(self.pairs), 2, classes.size), np.nan)
+        for tracks, at, olds, news in self._round_robins if classes.size <= _MOST_PRODUCTS else ():
+            sums, scaled = (
+                np.array([moments[track][0] for track in tracks]),
+                np.array([values[t] for t in tracks], float),
+            )
+            scaled *= np.sqrt(classes.masses[1])
+            found[at, 0] = sums[news] - sums[olds]
+            for code in range(classes.size):
+                own = scaled if classes.size == 1 else scaled.compress(classes.codes == code, axis=1)
+                found[at, 1, code] = squared_distances(own, olds, news)
+        for index in np.flatnonzero(np.isnan(found).any(axis=(1, 2))).tolist():
+            old, new = self.pairs[index]
+            found[index] = classes.moments(values[new] - values[old])
+        return found
 
     def merge(self, parts: Sequence[InfluenceSums]) -> InfluenceSums:
         clusters = np.concatenate([part.clusters for part in parts])

@@ -15,6 +15,7 @@ import numpy as np
 
 from calipers.blocks import Array, dot
 from calipers.inference.intervals import IntervalSettings, tail_df
+from calipers.inference.variance import squared_distances
 
 #: Where no cluster holds this share of any class, leverage changes nothing that is printed.
 _NEGLIGIBLE_LEVERAGE = 1e-3
@@ -106,6 +107,18 @@ class ClusterDesign:
         df = expected.sum() ** 2 / (dot(expected, expected) + shared)
         df = _matched_df(expected, df) if exact else df
         return float(variance), float(min(max(df, 1), self.clusters - 1))
+
+    def pair_variances(self, sums: Array) -> tuple[Array, Array] | None:
+        """`variance` of the difference of each two rows, where leverage is negligible. NaN for near twins."""
+        if not self._large:
+            return None
+        olds, news = np.triu_indices(len(sums), 1)
+        second, squares = squared_distances(sums, olds, news, least=1e-2), sums * sums
+        # (a - b)**4 = a**4 + b**4 + 6 a**2 b**2 - 4 (a**3 b + a b**3)
+        even, odd = squares @ squares.T, (squares * sums) @ sums.T
+        fourth = even[olds, olds] + even[news, news] + 6 * even[olds, news] - 4 * (odd[olds, news] + odd[news, olds])
+        df = np.maximum(tail_df(second, fourth, self.clusters), 1)
+        return second * (1 + 1 / df), df
 
     def class_design_effects(self, hits: Array) -> tuple[Array, Array]:
         """Of each class's recall, from the weight of each cell's right predictions: as observed, and as it is believed.

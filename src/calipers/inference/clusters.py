@@ -22,6 +22,8 @@ from calipers.summaries.label_cells import UNMEASURED
 
 #: Up to this many classes, a matrix product for each is quicker than looking up every cell's factors.
 _FEW_CLASSES = 8
+#: The most cluster sums, of all the models, that are copied into one matrix.
+_MOST_SUMS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,11 @@ class Clustered(VarianceEstimator):
     def of_difference(self, pair: Pair, statistics: Sequence[Statistic]) -> Variance:
         sums, (class_sums, independent) = self.sums[pair[1]]() - self.sums[pair[0]](), self.by_class[pair]
         return Variance(*self.design.variance(sums, class_sums, independent, exact=True))
+
+    def of_every_pair(self, tracks: Sequence[Track], statistics: Sequence[Statistic]) -> tuple[Array, Array] | None:
+        if len(tracks) * self.clusters > _MOST_SUMS or not all(track in self.sums for track in tracks):
+            return None
+        return self.design.pair_variances(np.array([self.sums[track]() for track in tracks]))
 
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
         if track not in self.sums:  # it has no interval, or one that resamples the clusters itself

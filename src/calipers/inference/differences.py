@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -81,6 +82,46 @@ def difference(
     return Difference(value, max(low, -widest), min(high, widest), p, method=method)
 
 
+def in_pairs(values: Sequence[float]) -> tuple[Array, Array]:
+    """The first and the second of every two values, in the order of `combinations`."""
+    olds, news = np.triu_indices(len(values), 1)
+    return np.array(values, float)[olds], np.array(values, float)[news]
+
+
+def plain_p_values(
+    metric: Description,
+    statistics: Sequence[Statistic],
+    estimates: Sequence[Estimate],
+    spread: tuple[Array, Array],
+    allowance: str,
+) -> Array:
+    """The p-value that `difference` gives each pair of untuned models, or NaN where a special case may apply."""
+    from scipy.special import stdtr
+
+    def each(name: str) -> tuple[Array, Array]:
+        return in_pairs([getattr(statistic, name) for statistic in statistics])
+
+    special = [
+        not (metric.direction and s.influence and s.variance)
+        or bool(s.own_tests or s.is_root or e.reason or e.bound)
+        or s.corrections is not None
+        for s, e in zip(statistics, estimates, strict=True)
+    ]
+    before, after = in_pairs([math.nan if odd else e.value for odd, e in zip(special, estimates, strict=True)])
+    gap, (variance, df), (old, new) = np.abs(after - before), spread, each("value")
+    variance = variance * np.maximum(*each("paired_factor")) + sum(each("hidden_variance"))
+    plain = (df >= 0.5) & (variance > (1e-7 * gap) ** 2)
+    trials, others = in_pairs([statistic.trials or math.nan for statistic in statistics])
+    counted = plain & (trials == others) & (not allowance)
+    tested = plain & ~counted & (gap > 1e-13 * np.maximum(np.abs(before), np.abs(after)))
+    error = np.sqrt(np.maximum(variance, np.maximum(*each("variance_floor"))))
+    df = np.minimum(df, np.minimum(*each("paired_df"))).clip(1)
+    p = np.full(len(gap), np.nan)
+    p[tested] = 2 * stdtr(df[tested], -gap[tested] / error[tested])
+    p[counted] = _mid_p(*_disagreements((new - old)[counted], trials[counted], variance[counted]))
+    return p
+
+
 def _error_of_equal_roots(old: Statistic, new: Statistic, variance: float) -> float:
     """The standard error that tests two roots as their squares are tested, from a - b = (a**2 - b**2) / (a + b).
 
@@ -103,20 +144,26 @@ def _limits(share: float, trials: float, level: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _mcnemar(old: float, new: float, trials: float, variance: float, level: float) -> Difference:
-    """McNemar's mid-p, and Newcombe's (1998) method 10 interval."""
+def _disagreements(gap: Any, trials: Any, variance: Any) -> tuple[Any, Any]:
+    """The rows gained less those lost, and both together, which the variance of a difference of proportions reveals."""
+    net = np.rint(gap * trials)
+    return net, np.rint(variance * trials**2 + net**2 / trials)
+
+
+def _mid_p(net: Any, discordant: Any) -> Any:
     from scipy.special import betainc
 
-    # The variance of a difference of two proportions of the same rows reveals how many of them disagree.
-    net = round((new - old) * trials)
-    discordant = round(variance * trials**2 + net**2 / trials)
-    gained, lost = (discordant + net) // 2, (discordant - net) // 2
-    fewer = min(gained, lost)
+    def at_most(count: Any) -> Any:
+        return np.where(count >= 0, betainc(discordant - count, count + 1, 0.5), 0.0)
 
-    def at_most(count: int) -> float:
-        return float(betainc(discordant - count, count + 1, 0.5)) if count >= 0 else 0.0
+    fewer = (discordant - abs(net)) // 2
+    return np.where(net, np.minimum(at_most(fewer) + at_most(fewer - 1), 1.0), 1.0)
 
-    p = min(at_most(fewer) + at_most(fewer - 1), 1.0) if net else 1.0
+
+def _mcnemar(old: float, new: float, trials: float, variance: float, level: float) -> Difference:
+    """McNemar's mid-p, and Newcombe's (1998) method 10 interval."""
+    net, discordant = map(int, _disagreements(new - old, trials, variance))
+    gained, lost, p = (discordant + net) // 2, (discordant - net) // 2, float(_mid_p(net, discordant))
     both = round(old * trials) - lost
     cross = both * (trials - both - discordant) - gained * lost
     margins = math.sqrt(old * (1 - old) * new * (1 - new)) * trials**2

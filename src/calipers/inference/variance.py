@@ -5,14 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import chain, combinations
 from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from calipers.blocks import Array, cached, dot
 from calipers.formulas import Metric
-from calipers.inference.differences import difference
+from calipers.inference.differences import difference, in_pairs
 from calipers.inference.intervals import IntervalSettings
 from calipers.inference.model_statistics import ModelStatistics
 from calipers.inference.retuning import TuningNoise
@@ -83,6 +83,10 @@ class VarianceEstimator(ABC):
     @abstractmethod
     def of_each_class(self, model: str, own: ModelStatistics) -> dict[str, EstimateColumn]:
         """Each class's count metrics against the rest, all at once: there can be a million classes."""
+
+    def of_every_pair(self, tracks: Sequence[Track], statistics: Sequence[Statistic]) -> tuple[Array, Array] | None:
+        """`of_difference` as two arrays, in the order of `combinations`; NaN for a pair that must be asked for."""
+        return None
 
     def corrected(self, track: Track, statistic: Statistic) -> Statistic:
         """The statistic to report, where the estimator knows a better value; see `Statistic.moved_to`."""
@@ -172,9 +176,42 @@ class Independent(VarianceEstimator):
         df = min(statistic.df for statistic in statistics)
         return Variance(self.squares[pair] * (1 + 1 / df if df > 0 else 1), df)  # Bessel's n / (n - 1)
 
+    def of_every_pair(self, tracks: Sequence[Track], statistics: Sequence[Statistic]) -> tuple[Array, Array]:
+        squares = np.array([self.squares.get(pair, math.nan) for pair in combinations(tracks, 2)])
+        df = np.minimum(*in_pairs([statistic.df for statistic in statistics]))
+        return squares * (1 + 1 / np.where(df > 0, df, np.inf)), df
+
     def of_each_class(self, model: str, own: ModelStatistics) -> dict[str, EstimateColumn]:
         assert own.each_class is not None
         return own.each_class.columns(self._plain)
+
+
+class RoundRobin(NamedTuple):
+    """One metric's pairs, where they are so many more than its tracks that a matrix product is quicker."""
+
+    tracks: list[Track]
+    at: Array  #: each pair's position among all the pairs
+    olds: Array  #: its first track's position in `tracks`
+    news: Array
+
+    @classmethod
+    def among(cls, pairs: Sequence[Pair]) -> list["RoundRobin"]:
+        found = []
+        for metric in {old.metric for old, _ in pairs}:
+            own = {at: pair for at, pair in enumerate(pairs) if pair[0].metric == metric}
+            tracks = {track: at for at, track in enumerate(dict.fromkeys(chain(*own.values())))}
+            if len(own) > 2 * len(tracks):
+                places = np.array([(at, tracks[old], tracks[new]) for at, (old, new) in own.items()])
+                found.append(cls(list(tracks), *places.T))
+        return found
+
+
+def squared_distances(values: Array, olds: Array, news: Array, least: float = 1e-4) -> Array:
+    """Between these pairs of rows. NaN for near twins, which would lose their digits."""
+    products = values @ values.T
+    apart = products[olds, olds] + products[news, news]
+    squares = apart - 2 * products[olds, news]
+    return np.where(squares >= least * apart, squares, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,17 +222,8 @@ class PairSquares:
     pairs: Sequence[Pair]  #: those with the same first track side by side
 
     @cached
-    def _round_robins(self) -> list[tuple[list[Track], Array, Array, Array]]:
-        """For each metric with many more pairs than tracks, which one matrix product serves: the tracks, and each
-        pair's position and its two tracks' positions."""
-        found = []
-        for metric in {old.metric for old, _ in self.pairs}:
-            own = {at: pair for at, pair in enumerate(self.pairs) if pair[0].metric == metric}
-            tracks = {track: at for at, track in enumerate(dict.fromkeys(chain(*own.values())))}
-            if len(own) > 2 * len(tracks):
-                at, olds, news = np.array([(at, tracks[old], tracks[new]) for at, (old, new) in own.items()]).T
-                found.append((list(tracks), at, olds, news))
-        return found
+    def _round_robins(self) -> list[RoundRobin]:
+        return RoundRobin.among(self.pairs)
 
     def build(self, rows: ScoredRows) -> Array:
         weights = None if rows.any_model.mass is None else squared_weights(rows.block(next(iter(rows.models))))
@@ -206,10 +234,7 @@ class PairSquares:
                 out[:] = self.influences[track](rows.block(track.model))
             if weights is not None:
                 values *= np.sqrt(weights)
-            products = values @ values.T
-            apart = products[olds, olds] + products[news, news]
-            squares = apart - 2 * products[olds, news]
-            sums[at] = np.where(squares > 1e-4 * apart, squares, np.nan)  # near twins would lose their digits
+            sums[at] = squared_distances(values, olds, news)
         for index in np.flatnonzero(np.isnan(sums)).tolist():
             old, new = self.pairs[index]
             if old not in last:
