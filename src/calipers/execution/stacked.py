@@ -198,6 +198,10 @@ class Pairing:
         codes, self._ids = _example_codes(self._tables)
         rows = np.concatenate([run.rows for run in runs.values()])
         example = np.concatenate([codes[run.table][run.rows] for run in runs.values()])
+        if (table := _one_each(rows, example, [len(run.rows) for run in runs.values()], len(self._ids))) is not None:
+            self._rows, self._starts = table.ravel(), np.arange(table.size).reshape(table.shape).T
+            self._sizes = np.broadcast_to(1, self._starts.shape)
+            return
         model = np.repeat(np.arange(len(runs)), [len(run.rows) for run in runs.values()])
         keys, order = example * len(runs) + model, np.flatnonzero(example >= 0)
         if len(order) < len(rows) and len(runs) > 1:
@@ -279,7 +283,7 @@ class Pairing:
         """In the order of the first model's rows. With `any_features`, those that differ by model are left out."""
         runs, first = self._runs, self._tables[0].raw
         rows, weight = self._aligned()
-        order = sort_with_order(rows[0])[1]
+        order = slice(None) if (rows[0][1:] > rows[0][:-1]).all() else sort_with_order(rows[0])[1]
         rows = [own[order] for own in rows]
         unshared: set[Any] = {"model"}
         for name, own in list(zip(runs, rows, strict=True))[1:]:
@@ -291,7 +295,7 @@ class Pairing:
 
         columns = {key: at(column, rows[0]) for key, column in first.columns.items() if key not in unshared}
         if weight is not None:
-            given = columns.get("weight", InputColumn(Values(np.ones(len(order))), "weight"))
+            given = columns.get("weight", InputColumn(Values(np.ones(len(weight))), "weight"))
             if isinstance(given.values.data, np.ndarray) and given.values.data.ndim == 1:  # or else it is refused later
                 columns["weight"] = replace(given, values=replace(given.values, data=given.values.data * weight[order]))
         return replace(
@@ -341,14 +345,27 @@ class Pairing:
             )
 
 
+def _one_each(rows: Array, example: Array, sizes: Sequence[int], examples: int) -> Array | None:
+    """Models x examples: the row of each, if every model has every example exactly once. That needs no sort."""
+    if set(sizes) != {examples} or not examples or example.min() < 0:
+        return None
+    table = np.full((len(sizes), examples), -1)
+    for out, own, at in zip(table, rows.reshape(table.shape), example.reshape(table.shape), strict=True):
+        out[at] = own
+    return table if table.min() >= 0 else None
+
+
 def _example_codes(tables: Sequence[LongTable]) -> tuple[dict[LongTable, Array], Sequence[Any]]:
     """Each row's example as a number, or -1 without an id; and the id of each number."""
     columns = [table.coded("id") for table in tables]
     ids = columns[0][0].values if len(tables) == 1 else [value for coded, _ in columns for value in coded.values]
     if not labelled_apart(ids):
         examples = code_objects(list(map(canonical, ids)))
+    elif len(tables) > 1:
+        examples = code_objects(ids)
     else:
-        examples = code_objects(ids) if len(tables) > 1 else Coded(np.arange(len(ids)), ids)
+        coded, absent = columns[0]
+        return {tables[0]: np.where(absent, np.int64(-1), coded.codes)}, ids
     numbers = np.split(examples.codes.astype(np.int64), list(accumulate(len(coded.values) for coded, _ in columns)))
     return {
         table: np.where(absent, -1, own[coded.codes])

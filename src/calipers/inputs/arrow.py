@@ -8,8 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from calipers.blocks import Array, fill
+from calipers.sorting import sort_in_place
+
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
+
+#: A sample of so many texts nearly always shows repeats, where most texts have one.
+_TRIED = 16_384
+_HASHED_BYTES = 64
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
@@ -59,6 +68,39 @@ def spread(values: pa.Array, array: pa.Array) -> pa.Array:
     return values.take(array.indices) if pa.types.is_dictionary(array.type) else values
 
 
+def encoded(array: pa.Array) -> pa.Array:
+    """`dictionary_encode`, without its table of hashes where the texts are all different, as ids are."""
+    if len(array) < 8 * _TRIED or array.null_count or array.type not in (pa.string(), pa.large_string()):
+        return array.dictionary_encode()
+    tried = np.unique(np.random.default_rng(0).integers(len(array), size=_TRIED))
+    if len(array.take(to_arrow(tried)).unique()) < len(tried) or not _hashed_apart(array):
+        return array.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(to_arrow(np.arange(len(array), dtype=np.int32)), array, safe=False)
+
+
+def _hashed_apart(texts: pa.Array) -> bool:
+    """A quick proof that no two texts are equal, from their bytes taken eight at a time. False proves nothing."""
+    _, offsets, data = texts.buffers()
+    edges = np.frombuffer(offsets, np.int32 if texts.type == pa.string() else np.int64)[texts.offset :]
+
+    def of_block(block: slice) -> Array:
+        first, last = int(edges[block.start]), int(edges[block.stop])
+        starts, lengths = edges[block].astype(np.intp) - first, np.diff(edges[block.start : block.stop + 1])
+        padded = np.zeros(last - first + _HASHED_BYTES + 8, np.uint8)
+        padded[: last - first] = np.frombuffer(data, np.uint8, last - first, first)
+        words: Array = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+        hashes = lengths.astype(np.uint64) * _ODD
+        for done in range(0, min(int(lengths.max()), _HASHED_BYTES), 8):
+            word = words[starts + done] & _FIRST_BYTES.take(lengths - done, mode="clip")
+            mixed = (hashes ^ word) * _ODD
+            hashes = np.where(lengths > done, mixed ^ mixed >> 29, hashes)
+        return hashes
+
+    hashes = fill(np.empty(len(texts), np.uint64), of_block)
+    sort_in_place(hashes)
+    return not (hashes[1:] == hashes[:-1]).any()
+
+
 def first_row(flagged: Mask, array: pa.Array) -> int | None:
     """The first row of `array` whose spelling is flagged."""
     if not flagged.any():
@@ -67,9 +109,14 @@ def first_row(flagged: Mask, array: pa.Array) -> int | None:
     return int(rows.argmax()) if rows.any() else None
 
 
-def matches(texts: pa.Array, pattern: str) -> Mask:
-    """Whether each text fits the pattern from end to end, in any letter case."""
-    return to_numpy(pc.match_substring_regex(texts, f"(?is)^(?:{pattern})$"))
+def matches(texts: pa.Array, pattern: str, among: Mask | None = None) -> Mask:
+    """Whether each text fits the pattern from end to end, in any letter case. With `among`, no others are tried."""
+    if among is None or among.all():
+        return to_numpy(pc.match_substring_regex(texts, f"(?is)^(?:{pattern})$"))
+    found = among.copy()
+    if among.any():
+        found[among] = matches(texts.filter(to_arrow(among)), pattern)
+    return found
 
 
 def present(array: pa.Array) -> Mask:

@@ -35,9 +35,9 @@ class Deferred(Sequence[Any]):
 
     def distinct(self) -> tuple[Array, "Deferred"]:
         """Of Arrow's text: each row's place among the distinct values, or 0 if it is null, and those values."""
-        from calipers.inputs.arrow import to_numpy
+        from calipers.inputs.arrow import encoded, to_numpy
 
-        coded = self.array.dictionary_encode()
+        coded = encoded(self.array)
         return to_numpy(coded.indices).astype(np.int64), Deferred(coded.dictionary)
 
 

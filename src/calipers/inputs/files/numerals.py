@@ -61,14 +61,19 @@ class Notation:
         nowhere = np.zeros(len(texts), np.bool_)
         with suppress(pa.ArrowInvalid):
             if points_are_decimal:
-                return Parsed(texts.cast(pa.float64()), nowhere, nowhere)
+                return Parsed(_floats(texts), nowhere, nowhere)
             if commas_are_decimal and not _holds(texts, "."):
-                return Parsed(pc.replace_substring(texts, ",", ".").cast(pa.float64()), nowhere, nowhere)
+                return Parsed(_floats(pc.replace_substring(texts, ",", ".")), nowhere, nowhere)
 
-        with_point, with_comma = matches(texts, _WITH_POINT), matches(texts, _WITH_COMMA)
+        known = matches(texts, f"{_WITH_POINT}|{_WITH_COMMA}|{MISSING}")
+        with_point, with_comma = matches(texts, _WITH_POINT, known), matches(texts, _WITH_COMMA, known)
+        numeral, stray = with_point | with_comma, present(texts) & ~known
+        if not numeral.any():
+            return Parsed(pa.nulls(len(texts), pa.float64()), stray, nowhere)
+        texts = nulled(texts, ~numeral)
         ambiguous = nowhere
         if len(self._marks) != 1:
-            ambiguous = with_point & with_comma & matches(texts, ".*,.*" if points_are_decimal else ".*[.,].*")
+            ambiguous = matches(texts, ".*,.*" if points_are_decimal else ".*[.,].*", with_point & with_comma)
         by_comma = with_comma if commas_are_decimal else with_comma & ~with_point
         plain = pc.if_else(
             to_arrow(by_comma),
@@ -77,9 +82,15 @@ class Notation:
         )
         # As an exponent, 10.1% gives the very number that 0.101 does.
         plain = pc.replace_substring(pc.replace_substring(plain, "%", "e-2"), "−", "-")
-        numeral = with_point | with_comma
-        numbers = nulled(pc.replace_substring_regex(plain, f"[{_GAPS}{_CURRENCIES}]", ""), ~numeral).cast(pa.float64())
-        return Parsed(numbers, present(texts) & ~numeral & ~matches(texts, MISSING), ambiguous)
+        numbers = pc.replace_substring_regex(plain, f"[{_GAPS}{_CURRENCIES}]", "").cast(pa.float64())
+        return Parsed(numbers, stray, ambiguous)
+
+
+def _floats(texts: pa.Array) -> pa.Array:
+    """Arrow words an error for every cell that is no number before it raises one, so a few are tried first."""
+    if len(texts) > _SAMPLE:
+        texts.slice(0, _SAMPLE).cast(pa.float64())
+    return texts.cast(pa.float64())
 
 
 def is_numeral(cell: str) -> bool:

@@ -59,18 +59,21 @@ class ReadingTally:
         numbers = notation.parse(texts).numbers
         values = to_numpy(numbers)
         numeral = present(numbers) & ~np.isnan(values)
-        kinds = {"numeral": numeral, "fraction": numeral & (values != np.trunc(values)), "code": matches(texts, _CODE)}
+        kinds = {"numeral": numeral, "fraction": numeral & (values != np.trunc(values))}
+        kinds["code"] = matches(texts, _CODE, numeral)
         if not numeral.all():
-            missing = matches(texts, MISSING)
+            # One search rules out nearly every id or timestamp.
+            special = matches(texts, f"{MISSING}|true|false|{LIST}|{LIST_OF_NUMBERS}", ~numeral)
+            missing = matches(texts, MISSING, special)
             if classes:
                 missing = missing & ~matches(texts, "(?-i:" + "|".join(re.escape(str(name)) for name in classes) + ")")
             kinds |= {
                 "missing": missing,
-                "none": missing & matches(texts, "none"),
+                "none": matches(texts, "none", missing),
                 "word": present(texts) & ~numeral & ~missing,
-                "boolean": matches(texts, "true|false"),
-                "list": matches(texts, LIST),
-                "list of numbers": matches(texts, LIST_OF_NUMBERS),
+                "boolean": matches(texts, "true|false", special),
+                "list": matches(texts, LIST, special),
+                "list of numbers": matches(texts, LIST_OF_NUMBERS, special),
             }
         if all(found.all() or not found.any() for found in kinds.values()):
             shared = [kind for kind, found in kinds.items() if found.any()]
@@ -128,6 +131,7 @@ def measured(arrays: Sequence[pa.Array], notation: Notation) -> list[bool]:
         for position, array in enumerate(arrays)
         if is_text(array)
         and len(spellings(array)) > MANY_FRACTIONS
+        and not notation.parse(spellings(array).slice(0, MANY_FRACTIONS)).stray.any()
         and not (parsed := notation.parse(spellings(array))).stray.any()
     }
     has_fractions = any((values > np.floor(values)).sum() > MANY_FRACTIONS for values in varied.values())

@@ -8,7 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calipers.errors import InputError, quoted
-from calipers.inputs.arrow import first_row, is_numeric, is_text, nulled, spellings, spread, text_array, to_numpy
+from calipers.inputs.arrow import (
+    encoded,
+    first_row,
+    is_numeric,
+    is_text,
+    nulled,
+    spellings,
+    spread,
+    text_array,
+    to_numpy,
+)
 from calipers.inputs.files.storage import ENCODING_HINT
 from calipers.inputs.files.table import Use
 
@@ -21,7 +31,7 @@ def tidied(array: pa.Array, use: Use, name: str, place: Callable[[int], str]) ->
     if not is_text(array):
         return array
     if use in (Use.LABEL, Use.GROUP) and not pa.types.is_dictionary(array.type):
-        array = array.dictionary_encode()
+        array = encoded(array)
     texts = spellings(array)
     try:
         texts.validate(full=True)
