@@ -52,6 +52,24 @@ def sort_with_order(keys: Array) -> tuple[Array, Array]:
     return ordered, order
 
 
+def sort_numbers(numbers: Array) -> tuple[Array, Array]:
+    """Numbers without NaN in ascending order, and the stable permutation that sorts them."""
+    if numbers.dtype not in (np.float32, np.float64):
+        order = numbers.argsort(kind="stable")
+        return numbers[order], order
+    signed, unsigned = (np.dtype(f"{kind}{numbers.itemsize}") for kind in "iu")
+    top, sign = 8 * numbers.itemsize - 1, np.iinfo(signed).min
+
+    # A float's bits sort as an unsigned integer's do once the sign is flipped, and a negative one's other bits too.
+    def encode(block: slice) -> Array:
+        bits = (numbers[block] + 0).view(signed)  # -0 becomes 0
+        return (bits ^ (bits >> top | sign)).view(unsigned)  # type: ignore[no-any-return]
+
+    keys, order = sort_with_order(fill(np.empty(len(numbers), unsigned), encode))
+    bits = keys.view(signed)
+    return fill(bits, lambda block: bits[block] ^ (~bits[block] >> top | sign)).view(numbers.dtype), order
+
+
 def _repair(ordered: Array, order: Array, least: np.integer, lost_bits: int) -> None:
     descents = np.flatnonzero(ordered[1:] < ordered[:-1])
     if not len(descents):
@@ -77,6 +95,24 @@ def take(values: Array, order: Array) -> Array:
     # With mode="clip", NumPy writes straight into `out`.
     map_blocks(lambda block: values.take(order[block], axis=0, out=out[block], mode="clip"), len(order))
     return out
+
+
+def put_back(values: Array, order: Array) -> Array:
+    """The inverse of `take` by a permutation."""
+    out = np.empty_like(values)
+    map_blocks(lambda block: out.__setitem__(order[block], values[block]), len(order))
+    return out
+
+
+def places_in(ordered: Array, wanted: Array) -> Array:
+    """`searchsorted` for values that are there. Bisecting for all at once lets their cache misses overlap."""
+    if len(ordered) <= 4 * BLOCK or len(wanted) < 1024:
+        return ordered.searchsorted(wanted)
+    step = 1 << (len(ordered).bit_length() - 12)
+    at = ordered[step - 1 :: step].copy().searchsorted(wanted) * step
+    while step := step >> 1:
+        at += (ordered[step - 1 :].take(at, mode="clip") < wanted) * step
+    return at
 
 
 def run_starts(ordered: Array) -> Array:

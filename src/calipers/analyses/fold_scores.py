@@ -22,7 +22,7 @@ from calipers.inference.scored_rows import ScoredRows
 from calipers.inference.thresholds import tune
 from calipers.inference.values_only import Piece, ValuesOnly, values_of
 from calipers.inference.variance import Track
-from calipers.inputs.labels import Label, in_order
+from calipers.inputs.labels import Label, code_numbers, code_type, in_order
 from calipers.results.folds import CALIBRATION, Folds
 from calipers.sorting import groups, run_starts
 from calipers.summaries.ranking.merging import merge_rankings
@@ -72,6 +72,12 @@ def _codes(by_repeat: bool, rows: ScoredRows) -> tuple[Array, Callable[[int], Fo
     return both, lambda code: (repeat.values[code // width], fold.values[code % width])
 
 
+def _distinct(codes: Array) -> tuple[Array, Array]:
+    """The codes that occur, and each row's place among them."""
+    found = code_numbers(codes)
+    return np.asarray(found.values), found.codes
+
+
 @dataclass(frozen=True, eq=False)
 class FoldSizes:
     """The pass that counts each fold's rows."""
@@ -80,7 +86,7 @@ class FoldSizes:
 
     def build(self, rows: ScoredRows) -> Counter[Fold]:
         codes, fold_of = _codes(self.by_repeat, rows)
-        present, places = np.unique(codes, return_inverse=True)
+        present, places = _distinct(codes)
         sizes = np.bincount(places, rows.any_model.count)
         return Counter({fold_of(code): int(size) for code, size in zip(present.tolist(), sizes.tolist(), strict=True)})
 
@@ -97,7 +103,7 @@ class ClusterFolds:
     def build(self, rows: ScoredRows) -> Array:
         assert rows.clusters is not None
         codes, fold_of = _codes(True, rows)
-        present, places = np.unique(codes, return_inverse=True)
+        present, places = _distinct(codes)
         folds = np.array([self.numbers.get(fold_of(code), -1) for code in present.tolist()])[places]
         return self.merge([np.array([rows.clusters.view(np.int64), folds, folds])[:, folds >= 0]])
 
@@ -112,8 +118,9 @@ class ClusterFolds:
 
 def _cells(by_repeat: bool, cell_of: Mapping[Fold, int], rows: ScoredRows) -> list[tuple[int, Array]]:
     codes, fold_of = _codes(by_repeat, rows)
-    present, places = np.unique(codes, return_inverse=True)
-    return groups(np.array([cell_of[fold_of(code)] for code in present.tolist()], np.uint32)[places])
+    present, places = _distinct(codes)
+    cells = [cell_of[fold_of(code)] for code in present.tolist()]
+    return groups(np.array(cells, code_type(max(cells, default=0) + 1))[places])
 
 
 def _unions(cells: Grouping[int], unions: Sequence[tuple[int, ...]], rows: ScoredRows) -> Iterator[tuple[Any, Array]]:

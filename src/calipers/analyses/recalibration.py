@@ -1,6 +1,6 @@
 """Fitting a map from scores to probabilities, and judging each row by a map that was fitted without it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,13 +11,14 @@ from calipers.errors import InputError, quoted
 from calipers.inference.thresholds import FOLDS
 from calipers.inputs.rows import Rows
 from calipers.results.maps import Curve, Isotonic, Logistic, ScoreMap, Temperature, class_logits, finite, log_odds
-from calipers.sorting import run_starts, take
+from calipers.sorting import put_back, run_starts, sort_numbers, take
 from calipers.summaries.isotonic import pooled_starts
 from calipers.summaries.losses import EPSILON, log_softmax, of_truth
 
 METHODS = ("logistic", "temperature", "isotonic")
 #: A temperature stays within this factor of 1. It gets there only if the scores are all right, or worse than a guess.
 _TEMPERATURE_RANGE = 100.0
+_TRIAL_ROWS = 20_000
 
 
 def fitted(blank: ScoreMap, rows: Rows) -> ScoreMap:
@@ -26,11 +27,9 @@ def fitted(blank: ScoreMap, rows: Rows) -> ScoreMap:
     scores, kind = rows.score.astype(np.float64, copy=False), blank.kind
     counts = np.ones(len(rows)) if rows.count is None else rows.count
     # On this scale a unit of weight is a typical row's, which is what a pseudo-row needs.
-    weights = counts * (
-        1.0
-        if rows.weight is None
-        else rows.weight * dot(counts * 1.0, rows.weight) / dot(counts * rows.weight, rows.weight)
-    )
+    weights = counts.astype(np.float64, copy=False)
+    if rows.weight is not None:
+        weights = counts * (rows.weight * dot(weights, rows.weight) / dot(counts * rows.weight, rows.weight))
     if blank.positive is not None:
         return replace(blank, curves=[_curve(blank.method, kind, scores, rows.truth, weights)])
     if blank.task == "multilabel":
@@ -88,7 +87,11 @@ def _line(x: Array, targets: Array, weights: Array) -> tuple[float, float]:
         return np.array([loss, misses.sum(), dot(misses, own), spreads.sum(), across, across, dot(spreads * own, own)])
 
     mean = dot(shares, targets)
-    intercept, slope = _minimum(derivatives, len(x), np.array([np.log(mean / (1 - mean)), 0.0])).tolist()
+    starts = [np.array([np.log(mean / (1 - mean)), 0.0])]
+    if (step := len(x) // _TRIAL_ROWS) >= 8:  # a sample's line saves half of the steps over all the rows
+        some, outcomes = x[::step].copy(), (targets[::step] + mean / _TRIAL_ROWS) / (1 + 1 / _TRIAL_ROWS)
+        starts.append(np.array(_line(some, outcomes, weights[::step].copy())))
+    intercept, slope = _minimum(derivatives, len(x), starts).tolist()
     return intercept - slope * centre / scale, slope / scale
 
 
@@ -119,17 +122,17 @@ def _temperature(kind: str, scores: Array, truth: Array, weights: Array) -> Temp
     # Raw scores may have any scale, so the range is about theirs.
     unit = 1.0 if kind != "score" else 1 / (float(class_logits(scores, kind, floor).std()) or 1.0)
     bounds = unit / _TEMPERATURE_RANGE, unit * _TEMPERATURE_RANGE
-    return Temperature(1 / float(_minimum(derivatives, len(own), np.array([unit]), bounds, len(behind))[0]), floor)
+    return Temperature(1 / float(_minimum(derivatives, len(own), [np.array([unit])], bounds, len(behind))[0]), floor)
 
 
 def _minimum(
     of_block: Callable[[Array, slice], Array],
     rows: int,
-    at: Array,
+    starts: Sequence[Array],
     bounds: tuple[float, float] = (-np.inf, np.inf),
     width: int = 1,
 ) -> Array:
-    """Of a convex sum over the rows, by Newton's method with step halving.
+    """Of a convex sum over the rows, by Newton's method with step halving, from the best of `starts`.
 
     `of_block` gives a block's part of the sum, of its gradient and of its curvature, end to end.
     """
@@ -138,7 +141,7 @@ def _minimum(
         sums = np.sum(map_blocks(partial(of_block, at), rows, width), axis=0)
         return sums[0], sums[1 : 1 + len(at)], sums[1 + len(at) :].reshape(len(at), -1)
 
-    loss, gradient, curvature = derivatives(at)
+    at, (loss, gradient, curvature) = min(((at, derivatives(at)) for at in starts), key=lambda tried: tried[1][0])
     for _ in range(200):
         scale = np.sqrt(np.diag(curvature)).clip(1e-150)
         step = (at - np.linalg.pinv(curvature / np.outer(scale, scale)) @ (gradient / scale) / scale).clip(*bounds) - at
@@ -156,17 +159,18 @@ def _isotonic(scores: Array, truth: Array, weights: Array) -> Isotonic:
     Half a positive is added at the lowest score and half a negative at the highest, so that nothing is certain.
     """
     if (scores[1:] < scores[:-1]).any():
-        order = scores.argsort()
-        scores, truth, weights = (take(column, order) for column in (scores, truth, weights))
+        scores, order = sort_numbers(scores)
+        truth, weights = take(truth, order), take(weights, order)
     firsts = run_starts(scores)
-    distinct, positives, totals = scores[firsts], weights * truth, weights.astype(np.float64)
+    distinct, positives, totals = scores, weights * truth, weights.astype(np.float64)
     if len(firsts) < len(scores):
+        distinct = scores[firsts]
         positives, totals = np.add.reduceat(positives, firsts), np.add.reduceat(totals, firsts)
     positives[0] += 0.5
     totals[0] += 0.5
     totals[-1] += 0.5
     starts = pooled_starts(positives, totals)
-    hits, sizes = np.add.reduceat([positives, totals], starts, axis=1)
+    hits, sizes = np.add.reduceat(positives, starts), np.add.reduceat(totals, starts)
     ends = np.union1d(starts, np.append(starts[1:], len(distinct)) - 1)
     return Isotonic(distinct[ends].tolist(), (hits / sizes)[starts.searchsorted(ends, "right") - 1].tolist())
 
@@ -188,12 +192,10 @@ def folds_of(rows: Rows, clusters: Array | None) -> tuple[Array, Array, Array | 
         counts = generator.multinomial(rows.count[order], [1 / FOLDS] * FOLDS)
         at, fold = counts.nonzero()
         return order[at], fold, counts[at, fold]
-    order = order[generator.permutation(len(rows))]
+    generator.shuffle(order)
     if rows.truth.ndim == 1:
         order = order[rows.truth[order].argsort(kind="stable")]
-    folds = np.empty(len(rows), np.intp)
-    folds[order] = index % FOLDS
-    return index, folds, None
+    return index, put_back(np.resize(np.arange(FOLDS, dtype=np.uint8), len(rows)), order), None
 
 
 def _by_contents(rows: Rows) -> Array:
@@ -203,8 +205,7 @@ def _by_contents(rows: Rows) -> Array:
         return [column for key in keys if key is not None for column in key.reshape(len(rows), -1).T[:8]]
 
     keys = columns(rows.count, rows.weight, rows.score)
-    order = keys[-1].argsort()
-    ordered = keys[-1][order]
+    ordered, order = sort_numbers(keys[-1])
     same = ordered[1:] == ordered[:-1]
     tied = np.append(same, False) | np.append(False, same)
     at = np.sort(order[tied])
@@ -214,19 +215,17 @@ def _by_contents(rows: Rows) -> Array:
 
 def cross_fitted(blank: ScoreMap, rows: Rows, folds: Array) -> Array:
     assert rows.score is not None
-    held_out, places = np.empty(rows.score.shape), np.arange(len(rows))
+    held_out, places = np.empty(rows.score.shape), None
     if blank.method == "isotonic" and rows.score.ndim == 1:  # one sort then serves every fold
-        places = rows.score.argsort()
+        places = sort_numbers(rows.score)[1]
         rows, folds = rows[places], take(folds, places)
     assert rows.score is not None
     for fold in np.bincount(folds).nonzero()[0]:
         inside, others = (folds == fold).nonzero()[0], (folds != fold).nonzero()[0]
         if not len(others):
             raise InputError("There are too few rows to hold some out. Recalibrate on more.")
-        held_out[places[inside]] = fitted(blank, rows[others]).apply(
-            take(rows.score, inside).astype(np.float64, copy=False)
-        )
-    return held_out
+        held_out[inside] = fitted(blank, rows[others]).apply(take(rows.score, inside).astype(np.float64, copy=False))
+    return held_out if places is None else put_back(held_out, places)
 
 
 def at_prevalence(rows: Rows, prevalence: float | None) -> Rows:

@@ -14,7 +14,7 @@ import numpy as np
 from calipers.blocks import Array, cached
 from calipers.inference.intervals import Interval, IntervalSettings, Tail, hall, tail_df, two_sided_p
 from calipers.results.estimates import Difference
-from calipers.sorting import run_lengths, run_starts
+from calipers.sorting import run_lengths, run_starts, sort_in_place
 
 #: A statistic of the rows at these positions; NaN where it has no value.
 OfRows = Callable[[Array], float]
@@ -28,6 +28,8 @@ _BUDGET, _CALL_ROWS = 20_000_000, 2000
 #: The fewest rows or clusters that are resampled, by Kish's effective number.
 FEWEST_UNITS = 8
 _SHUFFLES, _SEED = 4, 0
+#: From so many rows on, gathering them at random takes longer than sorting their positions first.
+_UNCACHED_ROWS = 2_000_000
 
 
 class Resampling:
@@ -80,7 +82,7 @@ class Replicates:
 
     @classmethod
     def of(cls, statistic: OfRows, value: float, plan: Resampling) -> "Replicates":
-        found = (np.array([statistic(at) for at in samples]) for samples in (plan.resamples(), plan.jackknife()))
+        found = np.array(list(_resampled(statistic, plan))), np.array([statistic(at) for at in plan.jackknife()])
         # A value that differs by the order of a sum is the same value.
         return cls(plan, value, *(np.where(same(values, value), value, values) for values in found))
 
@@ -173,6 +175,22 @@ class Replicates:
         reach, nearest = settings.quantile() * self.error, max(min(centres), -max(centres), 0)
         p, method = two_sided_p(nearest / self.error, self.tail.df), f"paired {self.plan.name}, {self._size_text}"
         return Difference(self.value, min(centres) - reach, max(centres) + reach, p, method=method)
+
+
+def _resampled(statistic: OfRows, plan: Resampling) -> Iterator[float]:
+    """Many rows are read much sooner in order, so they are if the first resamples show that it changes nothing."""
+    in_order = not plan.clustered and _UNCACHED_ROWS <= plan.units < 2**32
+    for number, at in enumerate(plan.resamples()):
+        if not in_order:
+            yield statistic(at)
+            continue
+        ordered = at.astype(np.uint32)
+        sort_in_place(ordered)
+        value = statistic(ordered)
+        if number < _SHUFFLES:
+            value, ordered_value = statistic(at), value
+            in_order = bool(same(value, ordered_value))
+        yield value
 
 
 def same(first: Array | float, second: Array | float) -> Array:

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array, dot
+from calipers.blocks import Array, dot, fill, map_blocks
 from calipers.formulas.correlations import CorrelationMetric
 from calipers.inference.held_rows import HeldRows
 from calipers.inference.intervals import Interval, IntervalSettings, tail_df, unseen_share
 from calipers.inference.statistic import Influence, Statistic, squared_weights, undefined
+from calipers.sorting import places_in, put_back, run_lengths, run_starts, sort_numbers, take
 from calipers.summaries.joint_moments import JointMoments
 from calipers.summaries.row_block import RowBlock
 from calipers.summaries.summary import Summary
@@ -74,12 +75,11 @@ def _product(first: Array, second: Array) -> Array:
 
 def _value_influence(moments: JointMoments, value: float, target: int, block: RowBlock) -> Array:
     assert block.pred is not None
-    return _on_z(moments, value, block.truth[:, target], block.pred[:, target])
+    return _on_z(moments, value, *moments.standardise(block.truth[:, target], block.pred[:, target]))
 
 
-def _on_z(moments: JointMoments, value: float, truth: Array, pred: Array) -> Array:
+def _on_z(moments: JointMoments, value: float, u: Array, v: Array) -> Array:
     """Devlin et al.'s (1975) x y - r (x**2 + y**2) / 2 over 1 - r**2, with y = r u + sqrt(1 - r**2) v."""
-    u, v = moments.standardise(truth, pred)
     return (value / 2 * (u * u - v * v) + _unexplained(moments) * u * v) / moments.total  # type: ignore[no-any-return]
 
 
@@ -102,62 +102,81 @@ class _Side:
     ranks: Array  #: the share of the weight below each, and half of its own
     effects: Array  #: what a unit of weight on each does to Fisher's z by moving the other rows' ranks
 
+    def look_up(self, wanted: Array) -> tuple[Array, Array]:
+        """Some rows' ranks and effects. Searching in order misses the cache far less often."""
+        order = wanted.argsort()
+        at = places_in(self.values, wanted[order])
+        return put_back(self.ranks[at], order), put_back(self.effects[at], order)
+
+
+class _Ties:
+    """The rows in the order of one side, and its runs of equal values."""
+
+    def __init__(self, numbers: Array) -> None:
+        self.values, self._order = sort_numbers(numbers)
+        starts = run_starts(self.values)
+        self._starts = starts if len(starts) < len(numbers) else None
+        if self._starts is not None:
+            self.values = self.values[starts]
+
+    def sums(self, amounts: Array | None) -> Array:
+        """For each distinct value, from an amount for each row. None stands for ones."""
+        ordered = np.ones(len(self._order)) if amounts is None else take(amounts, self._order)
+        return ordered if self._starts is None else np.add.reduceat(ordered, self._starts)
+
+    def by_row(self, amounts: Array) -> Array:
+        if self._starts is not None:
+            amounts = amounts.repeat(run_lengths(self._starts, len(self._order)))
+        return put_back(amounts, self._order)
+
 
 def _of_ranks(metric: CorrelationMetric, block: RowBlock, target: int) -> Statistic:
     """Spearman's correlation: Pearson's of the midranks, whose own noise adds to the influence (Borkowf 2002)."""
     assert block.pred is not None
-    rows = block.rows
-    mass = np.ones(len(rows)) if rows.mass is None else rows.mass
-    values, codes = zip(*(np.unique(s[:, target], return_inverse=True) for s in (block.truth, block.pred)), strict=True)
-    ranks = [_halfway(np.bincount(code, mass)) / mass.sum() for code in codes]
-    truth, pred = (rank[code] for rank, code in zip(ranks, codes, strict=True))
+    rows, mass = block.rows, block.rows.mass
+    ties = [_Ties(side[:, target]) for side in (block.truth, block.pred)]
+    ranks = [_halfway(own.sums(mass), len(rows) if mass is None else mass.sum()) for own in ties]
+    truth, pred = map(_Ties.by_row, ties, ranks)
     moments = JointMoments.build(truth, pred, rows.weight, rows.count)
     if reason := _constant(moments):
         return undefined(reason, 0.0)
-    value, rest, (u, v) = (
-        metric.compute(moments),
-        max(_unexplained(moments), _PERFECT),
-        moments.standardise(truth, pred),
-    )
-    # The slope of z in each row's rank. A row raises the rank of every row above it, and half that of its ties.
-    slopes = (
-        v / (rest * moments.deviations[0]),
-        (u - value / rest * v) / math.hypot(moments.explained, moments.deviations[1]),
-    )
-    effects = [
-        _halfway(np.bincount(code, slope * mass)[::-1])[::-1] / moments.total**2
-        for code, slope in zip(codes, slopes, strict=True)
-    ]
-    sides = tuple(map(_Side, values, ranks, effects))
-    squares = _of_codes(moments, value, sides, codes) ** 2
-    weighted, weight = squares * squared_weights(block), 1.0 if rows.weight is None else rows.weight
-    second = float(weighted.sum())
-    leverage = dot(weighted, weight * (1 + u * u + v * v)) / moments.total / second if second else 0.0
-    spread = _Spread(second, dot(weighted, squares * weight**2), leverage)
+    value, rest, slopes = metric.compute(moments), max(_unexplained(moments), _PERFECT), np.empty((2, len(rows)))
+
+    def write_slopes(at: slice) -> None:
+        """Of z in each row's rank."""
+        (u, v), own = moments.standardise(truth[at], pred[at]), 1.0 if mass is None else mass[at]
+        slopes[0, at] = v / (rest * moments.deviations[0]) * own
+        slopes[1, at] = (u - value / rest * v) / math.hypot(moments.explained, moments.deviations[1]) * own
+
+    map_blocks(write_slopes, len(rows))
+    # A row raises the rank of every row above it, and half that of its ties.
+    effects = [_halfway(own.sums(slope)[::-1], moments.total**2)[::-1] for own, slope in zip(ties, slopes, strict=True)]
+    for own, effect, out in zip(ties, effects, slopes, strict=True):
+        out[:] = own.by_row(effect)
+    squared = squared_weights(block)
+
+    def powers(at: slice) -> tuple[float, float, float]:
+        (u, v), weight = moments.standardise(truth[at], pred[at]), 1.0 if rows.weight is None else rows.weight[at]
+        squares = (_on_z(moments, value, u, v) + slopes[0, at] + slopes[1, at]) ** 2
+        weighted = squares * squared[at]
+        return weighted.sum(), dot(weighted, weight * (1 + u * u + v * v)), dot(weighted, squares * weight**2)
+
+    second, third, fourth = np.sum(map_blocks(powers, len(rows)), axis=0).tolist()
+    spread = _Spread(second, fourth, third / moments.total / second if second else 0.0)
+    sides = tuple(map(_Side, (own.values for own in ties), ranks, effects))
     return _statistic(value, moments, spread, partial(_rank_influence, moments, value, sides, target))
 
 
-def _halfway(amounts: Array) -> Array:
-    return amounts.cumsum() - amounts / 2  # type: ignore[no-any-return]
-
-
-def _of_codes(moments: JointMoments, value: float, sides: Sequence[_Side], codes: Sequence[Array]) -> Array:
-    (truth, pred), (rows, columns) = sides, codes
-    direct = _on_z(moments, value, truth.ranks[rows], pred.ranks[columns])
-    return direct + truth.effects[rows] + pred.effects[columns]  # type: ignore[no-any-return]
+def _halfway(amounts: Array, total: float) -> Array:
+    """The share of `total` before each amount, with half of its own."""
+    sums = amounts.cumsum(dtype=np.float64)
+    return fill(sums, lambda block: (sums[block] - amounts[block] / 2) / total)
 
 
 def _rank_influence(moments: JointMoments, value: float, sides: Sequence[_Side], target: int, block: RowBlock) -> Array:
     assert block.pred is not None
-    codes = [_places(side.values, s[:, target]) for side, s in zip(sides, (block.truth, block.pred), strict=True)]
-    return _of_codes(moments, value, sides, codes)
-
-
-def _places(values: Array, wanted: Array) -> Array:
-    """Searching in order misses the cache far less often."""
-    order, found = wanted.argsort(), np.empty(len(wanted), np.intp)
-    found[order] = values.searchsorted(wanted[order])
-    return found
+    (truth, of_truth), (pred, of_pred) = map(_Side.look_up, sides, (block.truth[:, target], block.pred[:, target]))
+    return _on_z(moments, value, *moments.standardise(truth, pred)) + of_truth + of_pred  # type: ignore[no-any-return]
 
 
 def _statistic(value: float, moments: JointMoments, spread: _Spread, on_z: Influence) -> Statistic:
