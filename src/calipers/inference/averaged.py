@@ -129,7 +129,7 @@ def _mean(metric: Metric, result: Mean, moments: Moments, target: int) -> Statis
     influence = partial(_term_influence, target, result.term, mean, slope / moments.total)
     method = "Wilson" if result.is_share else "t with Hall's skewness correction"
     statistic = Statistic(value, then(result.baseline), variance * slope**2, interval, influence, method, df=rows - 1)
-    statistic.is_root = then is math.sqrt
+    statistic.is_root, statistic.in_units = then is math.sqrt, True
     if result.is_share:
         statistic.variance_floor = 1 / rows**2
     return statistic
@@ -160,16 +160,16 @@ def _quotient(result: Quotient, moments: Moments, target: int) -> Statistic:
         for p, t in ((upper, top_term), (lower, bottom_term))
     ]
     shared = upper @ moments.joint[moments.pairs.index((top_term, bottom_term))] @ lower
-    variance = max(
-        float((own[0] - 2 * quotient * shared + quotient**2 * own[1]) / np.float64(bottom * total) ** 2), 0.0
-    )
+    variance = float((own[0] - 2 * quotient * shared + quotient**2 * own[1]) / np.float64(bottom * total) ** 2)
     if not math.isfinite(quotient + variance):
         return Statistic(then(quotient), then(result.baseline), reason=_TOO_LARGE)
+    if variance <= 1e-13 * (own[0] / np.float64(bottom * total) ** 2 + quotient**2 / rows):
+        variance = 0.0  # its terms cancel but for rounding, as for two rows, or errors in proportion to the truth
     alone, correction, tail = _shape(moments, result.skewed_as)
     slope = slope_of(then, quotient or 1.0)
 
     def interval(settings: IntervalSettings) -> Interval:
-        if variance <= (1e-12 * quotient) ** 2 or not quotient or rows <= 1:
+        if not variance or not quotient or rows <= 1:
             unseen = unseen_share(rows, settings)
             return mapped((quotient * (1 - unseen), quotient + unseen * max(quotient, result.baseline)), then)
         critical = settings.quantile(rows - 1) * math.sqrt(settings.design_effect * correction)
@@ -232,7 +232,15 @@ def _quantile(result: Quantile, errors: Errors, target: int) -> Statistic:
     influence = partial(_quantile_influence, target, value, share, sparsity / total)
     variance = (sparsity * error) ** 2
     return Statistic(
-        value, result.baseline, variance, interval, influence, "order statistics", bound=bound, df=rows - 1
+        value,
+        result.baseline,
+        variance,
+        interval,
+        influence,
+        "order statistics",
+        bound=bound,
+        df=rows - 1,
+        in_units=True,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from calipers.inference.differentiated import OBSERVED, SMOOTHED, Differentiated
 from calipers.inference.intervals import IntervalSettings, Tail, tail_df
 from calipers.inference.model_statistics import ModelStatistics
 from calipers.inference.row_pass import InBlocks, RowPass, Steps, Together
-from calipers.inference.statistic import Statistic
+from calipers.inference.statistic import ROUNDING, Statistic
 from calipers.inference.variance import Estimands, Pair, Track, Variance, VarianceEstimator
 from calipers.results.classes import EstimateColumn
 from calipers.results.estimates import Estimate
@@ -50,7 +51,13 @@ class Clustered(VarianceEstimator):
         found = yield InBlocks(Together(passes))
         hashes, _, moments, strata = state = found.pop(None)
         by_class: dict[Any, Array] = dict(zip([*influences, *pairs], moments, strict=True))
-        means = {track for track, s in wanted.statistics().items() if s.by_class and track.output is None}
+        statistics, sums = wanted.statistics(), summing.by_track(state)
+        # Where no row moves a statistic, its sums are rounding errors, which must not set the degrees of freedom.
+        unmoved = {track for track in influences if statistics[track].is_noise(by_class[track][1].sum())}
+        sums |= dict.fromkeys(unmoved, partial(np.zeros, len(hashes)))
+        for key in (*unmoved, *(pair for pair in pairs if unmoved.issuperset(pair))):
+            by_class[key] = np.zeros_like(by_class[key])
+        means = {track for track, s in statistics.items() if s.by_class and track.output is None}
         for key in (*(means & by_class.keys()), *(pair for pair in pairs if pair[0] in means)):
             # A mean over classes is fitted within each class, though its influence need not sum to 0 there.
             by_class[key] = by_class[key] * [[0], [1]]
@@ -58,7 +65,7 @@ class Clustered(VarianceEstimator):
         cluster, label = hashes.searchsorted(strata.cluster), strata.label.astype(np.intp)
         design = ClusterDesign(cluster, label, weight, square, moments.shape[-1])
         effects = dict(zip(with_hits, map(design.class_design_effects, hits), strict=True))
-        sums, unseen = summing.by_track(state), design.unseen_share(IntervalSettings(wanted.level))
+        unseen = design.unseen_share(IntervalSettings(wanted.level))
         return cls(wanted.level, design, hashes, sums, by_class, effects, found, unseen)
 
     @property
@@ -87,8 +94,7 @@ class Clustered(VarianceEstimator):
         squares = sums * sums
         tail = Tail.of(float(squares.sum()), dot(squares, sums), dot(squares, squares), len(sums))._replace(df=df)
         # Chance can make clusters look better than independent rows; an interval does not count on that.
-        varies = statistic.variance > 1e-30
-        design_effect = max(variance / statistic.variance, 1.0) if varies else self.design.worst_design_effect
+        design_effect = max(variance / statistic.variance, 1.0) if statistic.varies else self.design.worst_design_effect
         return IntervalSettings(self.level, design_effect, df, tail, self.unseen)
 
     def estimates(self, model: str, own: ModelStatistics) -> dict[str, Estimate]:
@@ -122,7 +128,7 @@ class Clustered(VarianceEstimator):
         (observed, believed), (class_sums, independent) = self.class_effects[track.model], self.by_class[track]
         variance, df = self.design.variance(self.sums[track](), class_sums, independent, exact=True)
         variance = max(variance, independent.sum()) + dot(believed - observed, independent)
-        design_effect = float(variance / statistic.variance) if statistic.variance > 1e-30 else 1.0
+        design_effect = float(variance / statistic.variance) if statistic.varies else 1.0
         return IntervalSettings(self.level, design_effect, df)
 
     def effective_clusters(self, model: str, own: ModelStatistics) -> Array:
@@ -136,8 +142,7 @@ class Clustered(VarianceEstimator):
     def of_each_class(self, model: str, own: ModelStatistics) -> dict[str, EstimateColumn]:
         each = own.each_class
         assert each is not None and own.counts is not None
-        # Where no row moves a metric, its sums are rounding errors, which must not set the degrees of freedom.
-        second, fourth = np.where(each.variances[:, OBSERVED] <= 1e-30, 0, self._class_squares(model, each))
+        second, fourth = np.where(each.variances[:, OBSERVED] <= ROUNDING**2, 0, self._class_squares(model, each))
         df = np.maximum(tail_df(second, fourth, self.clusters), 1.0) * (self.clusters > 1)
         floor = self.design.worst_design_effect
         if model in self.class_effects:
@@ -147,7 +152,7 @@ class Clustered(VarianceEstimator):
             df = np.minimum(df, self.design.class_df(np.nan_to_num(parts[:, (TP, FN)].sum(1) / parts.sum(1))))
         independent = each.variances[:, OBSERVED]
         variance = second * (1 + 1 / np.maximum(df, 1))
-        design_effect = np.where(independent > 1e-30, np.maximum(variance / independent, 1), floor)
+        design_effect = np.where(independent > ROUNDING**2, np.maximum(variance / independent, 1), floor)
         return each.columns(IntervalSettings(self.level, design_effect, df))
 
     def _class_squares(self, model: str, each: Differentiated) -> Array:

@@ -14,7 +14,7 @@ from calipers.formulas.ranked import roc_slope
 from calipers.inference.cluster_sums import StratumSums, sums_by_cell
 from calipers.inference.cluster_variance import ClusterDesign
 from calipers.inference.scored_rows import ScoredRows
-from calipers.inference.statistic import squared_weights
+from calipers.inference.statistic import ROUNDING, squared_weights
 from calipers.inference.threshold_intervals import RATES, Tabulate
 from calipers.inputs.labels import code_numbers
 from calipers.results.plain import Columns
@@ -123,7 +123,7 @@ class CurveClusters:
             independent = (influence * influence * self._masses[1]).sum(axis=0)
             sums = np.add.reduceat(self.cells.sums[:, 0] * influence.take(labels), starts)
             variance, df = design.variance(sums, (influence * self._masses[0]).sum(axis=0), independent)
-            effect = variance / independent.sum() if independent.sum() > 1e-30 else design.worst_design_effect
+            effect = variance / independent.sum() if independent.sum() > ROUNDING**2 else design.worst_design_effect
             found.append((max(effect, 1.0), df))
         effects, dfs = (np.interp(curve.vertices, curve.vertices[chosen], each) for each in zip(*found, strict=True))
         return effects, dfs

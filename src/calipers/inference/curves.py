@@ -84,7 +84,7 @@ def score_curves(
     sides = cut_at(ranking, cuts)
     below, above = (mass[WEIGHT] for mass in sides)
     rows, both = len(thresholds), len(thresholds) + len(risks)
-    masses = np.diff(below[:, both:], axis=1, prepend=0, append=bins.above[:, :1])
+    masses = np.column_stack([np.diff(below[:, both:], axis=1, prepend=0), above[:, -1]])
     histogram = {"low": edges[:-1], "high": edges[1:], "negatives": masses[0], "positives": masses[1]}
     whole = threshold_table(
         np.concatenate([thresholds, risks]), below[:, :both], above[:, :both], spec.kind, options.beta, options.costs

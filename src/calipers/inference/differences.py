@@ -54,7 +54,7 @@ def difference(
     if old.corrections is not None and new.corrections is not None:
         centres += [centres[0] + each for each in correction_range(new.corrections - old.corrections).tolist()]
     variance = max(variance, old.variance_floor, new.variance_floor)
-    if not old.variance and not new.variance:
+    if not old.varies and not new.varies:
         # Neither model shows any variation, as when both are perfect: only their own intervals say what is unknown.
         reaches = (max(e.value - e.low, e.high - e.value) for e in estimates)
         variance, method = max(variance, (math.hypot(*reaches) / critical) ** 2), "both models' own intervals"

@@ -118,7 +118,7 @@ class Folded(VarianceEstimator):
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
         own = self.rows.settings(track, statistic)
         rows = Variance(statistic.variance * own.design_effect, own.df)
-        if statistic.variance > 1e-30:
+        if statistic.varies:
             variance, df = self._widened([track], rows)
             effect = variance / statistic.variance
         else:

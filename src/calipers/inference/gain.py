@@ -63,7 +63,9 @@ def gain_statistic(metric: Metric, own: ModelStatistics) -> Statistic:
     if not math.isfinite(pairing.variance + pairing.constant_variance):
         return Statistic(value, reason="the values are too large to square in float64")
     interval, influence = partial(_interval, model, value, pairing), partial(_less, model.influence, constant)
-    return Statistic(value, 0.0, pairing.variance, interval, influence, pairing.method, bound=model.bound, df=model.df)
+    gain = Statistic(value, 0.0, pairing.variance, interval, influence, pairing.method, bound=model.bound, df=model.df)
+    gain.in_units = model.in_units
+    return gain
 
 
 def too_few_rows(own: ModelStatistics) -> bool:

@@ -94,7 +94,7 @@ class Powered(VarianceEstimator):
         corrected, split, _ = self.tracks[track]
         # Few clusters understate a variance, by as much here as for the labelled rows alone.
         seen, factor = split.sample.variance_of_sum(statistic.influence(split.sample.block)), 1.0
-        if self.clusters and seen > 1e-30:
+        if self.clusters and not statistic.is_noise(seen):
             factor = max(self.rows.of_statistic(track, statistic).value / seen, 1.0)
         effect = _design_effect(split, corrected.variance, plain.design_effect, factor)
         return plain._replace(design_effect=effect, df=min(plain.df, _MANY), allowance=self._allowance)

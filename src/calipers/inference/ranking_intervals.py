@@ -54,7 +54,7 @@ def of_area(
     """
     unseen, perfect = unseen_share(sizes.unseen, settings), unseen_share(sizes.perfect, settings)
     low, high = min(value * (1 - unseen), 1 - perfect), max(value + unseen * (1 - value), perfect)
-    if not 0 < value < 1:
+    if not 1e-13 < value < 1 - 1e-13:  # summed weights miss a perfect value by rounding
         return low, high
     spread = value * (1 - value)
     reach = settings.quantile(df) * math.sqrt(variance * settings.design_effect) / spread

@@ -83,15 +83,16 @@ class SamplingDesign:
         after, whole = before - means[label], dot(before * before, square)
         squares, each = after * after * square, after * square / weight
         known = statistic.variance - statistic.hidden_variance
-        if not (whole > 0 and known > 0 and math.isfinite(whole)) or squares.sum() > whole * (1 - 1e-9):
+        if statistic.is_noise(whole) or not (known > 0 and math.isfinite(whole)) or squares.sum() > whole * (1 - 1e-9):
             return statistic
         # Scores that are all alike within each class leave the interval that the statistic has without a design.
-        variance = statistic.hidden_variance + known * (squares.sum() / whole if squares.sum() > 1e-12 * whole else 1)
+        alike = squares.sum() <= 1e-12 * whole
+        variance = statistic.hidden_variance + known * (1 if alike else squares.sum() / whole)
         tail = Tail.of(float(squares.sum()), dot(squares, each), dot(squares, each * each), float(bins.rows.sum()))
 
         def narrowed(settings: IntervalSettings) -> Interval:
             effect = settings.design_effect * variance / statistic.variance
-            return interval(settings._replace(design_effect=effect, tail=settings.tail or tail))
+            return interval(settings._replace(design_effect=effect, tail=settings.tail or (None if alike else tail)))
 
         centred = partial(_less_class_mean, influence, means)
         return replace(statistic, variance=float(variance), interval=narrowed, influence=centred)

@@ -16,6 +16,8 @@ from calipers.summaries.row_block import RowBlock
 
 #: How far a unit of weight on each row moves a value. Engines send these to workers, so they hold no ranking.
 Influence = Callable[[RowBlock], Array]
+#: The standard error that rounding alone can give to a value near 1.
+ROUNDING = 1e-14
 
 
 class OwnTests(Protocol):
@@ -62,6 +64,17 @@ class Statistic:
     fewest_clusters: int = 0
     own_tests: OwnTests | None = None
     note: str | None = None  #: for the report's notes
+    #: Whether it has the data's own units, in which no variance is small but beside the value.
+    in_units: bool = False
+
+    def is_noise(self, variance: float) -> bool:
+        """Whether rounding errors alone could give this variance. Those of weights seldom cancel exactly."""
+        return math.sqrt(max(variance, 0.0)) <= ROUNDING * max(abs(self.value), not self.in_units)
+
+    @property
+    def varies(self) -> bool:
+        """Whether some row moves it, which none does for a perfect model's AUC."""
+        return self.variance > 0 and not self.is_noise(self.variance)
 
     def estimate(self, metric: Description, settings: IntervalSettings) -> Estimate:
         value, bound, baseline = self.value, self.bound, float(self.baseline)
@@ -117,6 +130,7 @@ def average(parts: Sequence[Statistic], shares: Array, sample: RowBlock) -> Stat
     )
     mean = Statistic(value, baseline, method=parts[0].method, reason=parts[0].reason, bound=bound, df=parts[0].df)
     mean.is_root, mean.paired_factor = parts[0].is_root, max(part.paired_factor for part in parts)
+    mean.in_units = parts[0].in_units
     if len(terms) == len(parts):
         squares, summed, apart = squared_weights(sample), np.zeros(len(sample.rows)), 0.0
         for share, influence in terms:

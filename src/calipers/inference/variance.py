@@ -95,7 +95,7 @@ class VarianceEstimator(ABC):
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
         """The statistic's own interval is scaled by the design effect (Kish 1965), and takes Student's t."""
         variance, df = self.of_statistic(track, statistic)
-        design_effect = variance / statistic.variance if statistic.variance > 1e-30 else 1.0
+        design_effect = variance / statistic.variance if statistic.varies else 1.0
         return IntervalSettings(self.level, design_effect, float(df), allowance=self.allowance)
 
     def estimate(self, metric: Metric, track: Track, statistic: Statistic) -> Estimate:
