@@ -117,11 +117,14 @@ def _in_threads(
 
     # A copied context carries NumPy's error state into the thread.
     helpers = [threading.Thread(target=contextvars.copy_context().run, args=(run, True)) for _ in range(1, workers)]
-    for helper in helpers:
-        helper.start()
-    contextvars.copy_context().run(run, False)
-    for helper in helpers:
-        helper.join()
+    try:
+        for helper in helpers:
+            helper.start()
+        contextvars.copy_context().run(run, False)
+    finally:  # an interruption can come between two items too, and no work may outlive the call
+        waiting.clear()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
     if failures:
         raise failures[min(failures)]
     return results

@@ -70,3 +70,19 @@ def test_jobs_side_by_side_share_the_threads(threads, each, monkeypatch):
     jobs = [lambda at=at: (at, blocks.thread_count(10**7)) for at in range(3)]
     assert blocks.side_by_side(jobs, 10**7) == [(at, each) for at in range(3)]
     assert blocks.thread_count(10**7) == threads
+
+
+def test_an_interruption_between_items_stops_the_helpers(monkeypatch):
+    done, start = [], threading.Thread.start
+
+    def interrupted(thread):
+        start(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("CALIPERS_THREADS", "2")
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        blocks.map_threads(lambda item: done.append(time.sleep(0.01)), range(200), 10**9)
+    assert threading.active_count() == threads
+    assert len(done) < 200
