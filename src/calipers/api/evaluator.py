@@ -130,7 +130,8 @@ class Evaluator:
             >>> cp.Evaluator().update([0, 1], [0, 1]).reset()
             <Evaluator of 0 rows>
         """
-        self._accumulator = Accumulator(self._accumulator.options, columns=self._accumulator.columns)
+        with self._lock:
+            self._accumulator = Accumulator(self._accumulator.options, columns=self._accumulator.columns)
         return self
 
     def merge(self, *others: "Evaluator") -> "Evaluator":
@@ -144,8 +145,7 @@ class Evaluator:
             >>> cp.Evaluator().update([0, 1], [0, 1]).merge(cp.Evaluator().update([1], [0]))
             <Evaluator of 3 rows>
         """
-        with self._lock:
-            merged = self._accumulator.merge(Accumulator(self._accumulator.options))
+        merged = self._snapshot()
         for other in others:
             if not isinstance(other, Evaluator):
                 raise InputError(f"Only an Evaluator can be merged, not a {type(other).__name__}.")
@@ -203,8 +203,14 @@ class Evaluator:
         evaluator._accumulator = accumulator
         return evaluator
 
+    def _snapshot(self) -> Accumulator:
+        """The rows so far. It shares their arrays, and later updates leave it alone."""
+        with self._lock:
+            return self._accumulator.merge(Accumulator(self._accumulator.options))
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+        state = {name: value for name, value in vars(self).items() if name != "_lock"}
+        return state | {"_accumulator": self._snapshot()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=RLock())

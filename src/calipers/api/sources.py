@@ -141,7 +141,7 @@ def column_names_of(arguments: Arguments) -> dict[str, Names]:
 def require_roles(truth: Any, models: Models, options: Options) -> None:
     """Values stand alone, in place of a truth and predictions."""
     if options.needs_truth:
-        if options.lower_is_better is not None:
+        if options.lower_is_better:
             raise InputError("`lower_is_better=` is for `values=`. Every other metric knows its own direction.")
         if any("values" in model for model in models.values()):
             raise InputError("These rows are judged against a truth, so `values=` cannot join them. Keep them apart.")

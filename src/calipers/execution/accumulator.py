@@ -159,6 +159,11 @@ class Accumulator:
             return replace(self, options=replace(self.options, task=other.options.task)).merge(other)
         if other.profile is None and other.options.task is None and not self.options.needs_truth:
             return self.merge(replace(other, options=replace(other.options, task=self.options.task)))
+        if {self.options.lower_is_better, other.options.lower_is_better} == {None, False}:  # higher is the default
+            first, second = (
+                replace(each, options=replace(each.options, lower_is_better=False)) for each in (self, other)
+            )
+            return first.merge(second)
         for option in fields(Options):
             if option.name != "metrics":  # one whose terms a side lacks comes out undefined
                 _require_same(option.name, getattr(self.options, option.name), getattr(other.options, option.name))
