@@ -69,3 +69,16 @@ def test_a_quotient_whose_variance_cancels_allows_for_unseen_rows(rows):
         report = cp.evaluate(truth, truth * 0.7)
         for name in ("explained_variance", "wape"):
             assert report[name].high - report[name].low > 0.05
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize("role", ["pred", "values"])
+def test_errors_that_are_all_alike_have_no_skew_or_tail(role, clustered):
+    rng = np.random.default_rng(60)
+    truth, weight = rng.normal(size=60), rng.random(60) + 0.1
+    arguments = {role: {"a": truth + 0.3, "b": truth + 0.6}, "cluster": np.arange(60) % 12 if clustered else None}
+    first, second = (
+        _limits(cp.compare(truth if role == "pred" else None, weight=weight * scale, **arguments))[0]
+        for scale in (1, 0.37)
+    )
+    assert first == pytest.approx(second, nan_ok=True)

@@ -10,7 +10,7 @@ from calipers.blocks import Array
 from calipers.formulas import Metric
 from calipers.formulas.means import Errors, Losses, Mean, Quantile, Quotient, unexplained_to_score
 from calipers.inference.intervals import Interval, IntervalSettings, Tail, hall, mapped, unseen_share, wilson
-from calipers.inference.statistic import Statistic, average, undefined
+from calipers.inference.statistic import ROUNDING, Statistic, average, undefined
 from calipers.summaries.moments import Moments
 from calipers.summaries.ranking.keys import MANTISSA_BITS
 from calipers.summaries.row_block import RowBlock
@@ -84,6 +84,8 @@ def _shape(moments: Moments, term: str) -> tuple[float, float, Tail]:
     """
     sums, total = moments.sums[moments.names.index(term)], np.float64(moments.total)
     second, third, fourth = (float(sums[power - 1, power] / total**power) for power in (2, 3, 4))
+    if math.sqrt(abs(second)) <= ROUNDING * abs(moments.mean(term)) < math.inf:  # all alike, but for rounding
+        second = third = fourth = 0.0
     rows = moments.effective_rows
     tail = Tail.of(second, third, fourth, rows)
     leverage = float(sums[2, 2] / sums[1, 2] / total) if second > 0 else 1 / rows
@@ -107,7 +109,7 @@ def _mean(metric: Metric, result: Mean, moments: Moments, target: int) -> Statis
     def interval(settings: IntervalSettings) -> Interval:
         if result.is_share:
             return wilson(mean, mean * (1 - mean) / variance if 0 < mean < 1 and variance else rows, settings)
-        if variance > (1e-14 * mean) ** 2 and rows > 1:
+        if variance and rows > 1:
             down, up = hall(math.sqrt(variance * correction), tail, _before(slope, settings))
             # Losses that the sample may lack are a second source of error, added in quadrature (Zou and Donner 2008).
             share, loss = result.rare_loss

@@ -55,8 +55,7 @@ class Clustered(VarianceEstimator):
         # Where no row moves a statistic, its sums are rounding errors, which must not set the degrees of freedom.
         unmoved = {track for track in influences if statistics[track].is_noise(by_class[track][1].sum())}
         sums |= dict.fromkeys(unmoved, partial(np.zeros, len(hashes)))
-        for key in (*unmoved, *(pair for pair in pairs if unmoved.issuperset(pair))):
-            by_class[key] = np.zeros_like(by_class[key])
+        by_class |= {track: np.zeros_like(by_class[track]) for track in unmoved}
         means = {track for track, s in statistics.items() if s.by_class and track.output is None}
         for key in (*(means & by_class.keys()), *(pair for pair in pairs if pair[0] in means)):
             # A mean over classes is fitted within each class, though its influence need not sum to 0 there.
@@ -77,6 +76,8 @@ class Clustered(VarianceEstimator):
 
     def of_difference(self, pair: Pair, statistics: Sequence[Statistic]) -> Variance:
         sums, (class_sums, independent) = self.sums[pair[1]]() - self.sums[pair[0]](), self.by_class[pair]
+        if any(statistic.is_noise(independent.sum()) for statistic in statistics):
+            return Variance(0.0, self.clusters - 1)
         return Variance(*self.design.variance(sums, class_sums, independent, exact=True))
 
     def of_every_pair(self, tracks: Sequence[Track], statistics: Sequence[Statistic]) -> tuple[Array, Array] | None:

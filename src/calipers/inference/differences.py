@@ -127,10 +127,10 @@ def _error_of_equal_roots(old: Statistic, new: Statistic, variance: float) -> fl
 
     The delta method halves the influence of a wild row that doubles a root, and would then take that one row for proof.
     """
-    a, b = new.value, old.value
+    (a, of_a), (b, of_b) = ((each.value, each.variance * each.varies) for each in (new, old))
     # Clusters show only in the difference's variance, so the models' own are raised to account for it.
-    scale = max(variance / ((new.variance + old.variance) or math.inf), 1)
-    squares = (a - b) * (a * new.variance - b * old.variance) * scale + a * b * variance
+    scale = max(variance / ((of_a + of_b) or math.inf), 1)
+    squares = (a - b) * (a * of_a - b * of_b) * scale + a * b * variance
     return 2 * math.sqrt(max(squares, 0)) / (a + b)
 
 

@@ -19,7 +19,7 @@ from calipers.inference.corrected_t import correction
 from calipers.inference.intervals import IntervalSettings, two_sided_p
 from calipers.inference.model_statistics import ModelStatistics
 from calipers.inference.retuning import TuningNoise
-from calipers.inference.statistic import Statistic
+from calipers.inference.statistic import ROUNDING, Statistic
 from calipers.inference.variance import Pair, Track, Variance, VarianceEstimator
 from calipers.results.classes import EstimateColumn
 from calipers.results.estimates import Difference, Estimate
@@ -73,7 +73,7 @@ class Scored:
     def training_variance(self, scores: Array, rows_variance: float) -> float:
         """How much more the scores vary than their held-out rows explain, as a variance of their mean."""
         scores = scores[self.distinct]
-        if len(scores) < 2 or not np.isfinite(scores).all():
+        if len(scores) < 2 or not np.isfinite(scores).all() or scores.std() <= ROUNDING * abs(scores.mean()):
             return 0.0
         return max(float(scores.var(ddof=1)) - self.score_ratio * rows_variance, 0.0) / len(scores)
 
