@@ -82,3 +82,15 @@ def test_errors_that_are_all_alike_have_no_skew_or_tail(role, clustered):
         for scale in (1, 0.37)
     )
     assert first == pytest.approx(second, nan_ok=True)
+
+
+def test_bands_with_clusters_do_not_follow_the_scale_of_the_weights():
+    rng = np.random.default_rng(0)
+    proba, weight, cluster = rng.random(80).round(1), rng.random(80) + 0.1, np.arange(80) % 12
+    first, *others = (
+        cp.evaluate(proba > 0.55, proba=proba, weight=weight * scale, cluster=cluster).to_dict()["bands"]
+        for scale in (1, 0.37, 7.1)
+    )
+    for other in others:
+        for column in ("observed_low", "observed_high"):
+            assert other["calibration"][column] == pytest.approx(first["calibration"][column])

@@ -98,7 +98,7 @@ class CurveClusters:
                 own = gradient[..., knot]
                 sums = np.einsum("c,cg->g", own.ravel(), cells.reshape(4, -1))
                 independent = (own * own * squares[..., knot]).sum(axis=1)
-                if not independent.sum() > 0:  # no row moves the rate, so nothing shows how alike a cluster's are
+                if not independent.sum() > ROUNDING**2:  # no row moves it, so nothing shows how alike a cluster's are
                     out[:, knot] = np.nanmax(believed), design.clusters - 1
                     continue
                 variance, df = design.variance(sums, (own * weights[..., knot]).sum(axis=1), independent, exact=True)
@@ -121,10 +121,12 @@ class CurveClusters:
             )
             influence = np.nan_to_num(kernel[:, None] * ([0, 1] - fit[:, None]))
             independent = (influence * influence * self._masses[1]).sum(axis=0)
+            if not independent.sum() > ROUNDING**2:
+                found.append((max(design.worst_design_effect, 1.0), design.clusters - 1))
+                continue
             sums = np.add.reduceat(self.cells.sums[:, 0] * influence.take(labels), starts)
             variance, df = design.variance(sums, (influence * self._masses[0]).sum(axis=0), independent)
-            effect = variance / independent.sum() if independent.sum() > ROUNDING**2 else design.worst_design_effect
-            found.append((max(effect, 1.0), df))
+            found.append((max(variance / independent.sum(), 1.0), df))
         effects, dfs = (np.interp(curve.vertices, curve.vertices[chosen], each) for each in zip(*found, strict=True))
         return effects, dfs
 

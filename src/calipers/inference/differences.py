@@ -102,7 +102,7 @@ def plain_p_values(
         return in_pairs([getattr(statistic, name) for statistic in statistics])
 
     special = [
-        not (metric.direction and s.influence and s.variance)
+        not (metric.direction and s.influence and s.varies)
         or bool(s.own_tests or s.is_root or e.reason or e.bound)
         or s.corrections is not None
         for s, e in zip(statistics, estimates, strict=True)
