@@ -7,6 +7,9 @@ import numpy as np
 
 from calipers.blocks import BLOCK, Array, extremes, fill, map_blocks, map_threads, thread_count
 
+#: From so many rows on, gathering them at random takes longer than sorting their positions first.
+UNCACHED_ROWS = 2_000_000
+
 
 def sort_in_place(keys: Array) -> None:
     """Partition around evenly spaced ranks, then sort the parts in threads."""

@@ -41,7 +41,7 @@ def inputs(kind):
         ("regression", "mae"),
     ],
 )
-@pytest.mark.parametrize("design", ["plain", "weight", "cluster"])
+@pytest.mark.parametrize("design", ["plain", "weight", "cluster", "few", "some"])
 def test_p_values_in_bulk_are_those_of_each_pair(kind, primary, design, monkeypatch):
     seen, in_bulk = [], Evaluation.p_values
     monkeypatch.setattr(Evaluation, "p_values", lambda self: seen.append(self) or in_bulk(self))
@@ -49,6 +49,8 @@ def test_p_values_in_bulk_are_those_of_each_pair(kind, primary, design, monkeypa
         "plain": {},
         "weight": {"weight": 1 + np.arange(ROWS) % 3 / 2},
         "cluster": {"cluster": np.arange(ROWS) // 2},
+        "few": {"cluster": np.arange(ROWS) ** 3 // 40_000_000_000},
+        "some": {"cluster": np.arange(ROWS) // 30},
     }
     cp.compare(**inputs(kind), **more[design], primary=primary)
     (evaluation,) = seen

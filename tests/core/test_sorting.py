@@ -3,11 +3,14 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.isotonic import IsotonicRegression
 
 import calipers as cp
 from calipers.inference import bootstrap
 from calipers.inputs.arrow import _hashed_apart, encoded
 from calipers.sorting import places_in, put_back, sort_numbers
+from calipers.summaries import error_costs
+from calipers.summaries.isotonic import pooled_starts
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.int64])
@@ -60,5 +63,28 @@ def test_reading_resamples_in_order_changes_no_interval(function, monkeypatch):
         return found.low, found.high
 
     expected = interval()
-    monkeypatch.setattr(bootstrap, "_UNCACHED_ROWS", 1)
+    monkeypatch.setattr(bootstrap, "UNCACHED_ROWS", 1)
     assert interval() == pytest.approx(expected, rel=1e-10)
+
+
+def test_costs_by_row_are_the_same_from_rows_sorted_first(monkeypatch):
+    random = np.random.default_rng(0)
+    score, amount, weight = random.normal(size=500).round(1), *random.random((2, 500))
+    truth = score + random.normal(size=500) > 0
+
+    def numbers():
+        return cp.evaluate(truth, score=score, costs={"fn": 9 * amount, "fp": 2}, weight=weight).flat(intervals=True)
+
+    expected = numbers()
+    monkeypatch.setattr(error_costs, "UNCACHED_ROWS", 1)
+    assert numbers() == pytest.approx(expected, rel=1e-9, nan_ok=True)
+
+
+def test_pooling_in_blocks_gives_the_isotonic_fit():
+    random = np.random.default_rng(0)
+    weights = random.random(300_000) + 0.1
+    outcomes = random.random(300_000) < np.linspace(0.1, 0.9, 300_000)
+    starts = pooled_starts(outcomes * weights, weights)
+    fit = np.add.reduceat(outcomes * weights, starts) / np.add.reduceat(weights, starts)
+    expected = IsotonicRegression().fit_transform(np.arange(300_000.0), outcomes * 1.0, sample_weight=weights)
+    np.testing.assert_allclose(fit.repeat(np.diff(starts, append=300_000)), expected, atol=1e-9)

@@ -161,9 +161,9 @@ def _isotonic(scores: Array, truth: Array, weights: Array) -> Isotonic:
     if (scores[1:] < scores[:-1]).any():
         scores, order = sort_numbers(scores)
         truth, weights = take(truth, order), take(weights, order)
-    firsts = run_starts(scores)
     distinct, positives, totals = scores, weights * truth, weights.astype(np.float64)
-    if len(firsts) < len(scores):
+    if (scores[1:] == scores[:-1]).any():
+        firsts = run_starts(scores)
         distinct = scores[firsts]
         positives, totals = np.add.reduceat(positives, firsts), np.add.reduceat(totals, firsts)
     positives[0] += 0.5

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from calipers.analyses.first_pass import FirstPass
-from calipers.blocks import Array
+from calipers.blocks import BLOCK, Array
 from calipers.errors import InputError
-from calipers.inputs.labels import Label
+from calipers.inputs.labels import Label, occurring
 from calipers.inputs.rows import rows_of
 from calipers.sorting import run_lengths, run_starts
 from calipers.summaries.sample import hash_rows
@@ -28,8 +28,12 @@ def refuse_stacked_repeats(first: FirstPass) -> None:
     truths, folds, numbers = [], [], dict[Label, int]()
     for batch in filter(len, batches):
         own, labels = rows_of(batch, first.reference, spec).truth, batch.columns["fold"].labels
-        truths.append(hash_rows([np.ascontiguousarray(own) if isinstance(own, np.ndarray) else own]))
-        folds.append(np.array([numbers.setdefault(name, len(numbers)) for name in labels.values])[labels.codes])
+        if isinstance(own, np.ndarray) and spec.single_label:
+            truths.append(own)
+        else:
+            truths.append(hash_rows([np.ascontiguousarray(own) if isinstance(own, np.ndarray) else own]))
+        codes = [numbers.setdefault(name, len(numbers)) for name in labels.values]
+        folds.append(labels.recoded(codes, len(numbers)))
     truth, fold = np.concatenate(truths), np.concatenate(folds)
     signs = [_end_to_end, _fold_by_fold, _side_by_side, *[_in_any_order] * (not spec.task.classifies)]
     if repeats := next(filter(None, (sign(truth, fold) for sign in signs)), None):
@@ -51,9 +55,8 @@ def _common_factor(lengths: Array) -> int:
 
 def _end_to_end(truth: Array, fold: Array) -> int | None:
     """Each repeat has the rows in one order."""
-    if len(run_starts(fold)) == np.count_nonzero(
-        np.bincount(fold)
-    ):  # sorted by fold, and stratified folds can be alike
+    folds = np.count_nonzero(occurring(fold, int(fold.max()) + 1))
+    if 1 + np.count_nonzero(fold[1:] != fold[:-1]) == folds:  # sorted by fold, and stratified folds can be alike
         return None
     for parts in _candidates(len(truth)):
         size = len(truth) // parts
@@ -67,6 +70,8 @@ def _end_to_end(truth: Array, fold: Array) -> int | None:
 
 def _fold_by_fold(truth: Array, fold: Array) -> int | None:
     """Test sets follow one another. Their names, or their unequal sizes, start over, and each round has one truth."""
+    if 5 * np.count_nonzero(fold[1:] != fold[:-1]) >= len(fold):
+        return None
     starts = run_starts(fold)
     lengths = run_lengths(starts, len(fold))
     if lengths.min() < 5 or truth.min() == truth.max():
@@ -83,6 +88,8 @@ def _fold_by_fold(truth: Array, fold: Array) -> int | None:
 
 def _side_by_side(truth: Array, fold: Array) -> int | None:
     """A row's copies are neighbours, and were not always held out in one fold, as a group's rows would be."""
+    if len(head := run_starts(truth[:BLOCK])) > 1 and np.gcd.reduce(head) == 1:
+        return None
     lengths = run_lengths(run_starts(truth), len(truth))
     if (copies := _common_factor(lengths)) < 2 or len(lengths) < _FEWEST or not np.ptp(lengths):
         return None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array, cached
+from calipers.blocks import Array, cached, map_blocks
 from calipers.errors import InputError, counted, listed, quoted
 from calipers.execution.rereading import row_hashes
 from calipers.execution.small_batches import JoinedRows
@@ -196,12 +196,12 @@ class Pairing:
         self._runs, self._left_out = runs, Counter[str]()
         self._tables = list(dict.fromkeys(run.table for run in runs.values()))
         codes, self._ids = _example_codes(self._tables)
-        rows = np.concatenate([run.rows for run in runs.values()])
-        example = np.concatenate([codes[run.table][run.rows] for run in runs.values()])
-        if (table := _one_each(rows, example, [len(run.rows) for run in runs.values()], len(self._ids))) is not None:
-            self._rows, self._starts = table.ravel(), np.arange(table.size).reshape(table.shape).T
-            self._sizes = np.broadcast_to(1, self._starts.shape)
+        #: Each model's row of each example, where there is just one. Nothing else is needed then.
+        self._single = _one_each(list(runs.values()), codes, len(self._ids))
+        if self._single:
             return
+        rows = np.concatenate([run.rows for run in runs.values()])
+        example = np.concatenate([codes[run.table][run.rows] for run in runs.values()], dtype=np.int64)
         model = np.repeat(np.arange(len(runs)), [len(run.rows) for run in runs.values()])
         keys, order = example * len(runs) + model, np.flatnonzero(example >= 0)
         if len(order) < len(rows) and len(runs) > 1:
@@ -250,6 +250,8 @@ class Pairing:
 
     @property
     def repeats(self) -> Repeats | None:
+        if self._single:
+            return Repeats(1, 1)
         sizes = self._sizes
         return Repeats(int(sizes.min()), int(sizes.max()), bool((sizes != sizes[:, :1]).any())) if sizes.size else None
 
@@ -259,6 +261,8 @@ class Pairing:
         Each model's samples of an example tile the interval from 0 to 1, and a wide row is a piece between any two
         neighbouring cuts. So the samples of one model count equally, however many the others have.
         """
+        if self._single:
+            return self._single, None
         if (sizes := self._sizes).max(initial=1) == 1:
             return [self._rows[starts] for starts in self._starts.T], None
         most = sizes.max(axis=1)
@@ -332,7 +336,7 @@ class Pairing:
     def require_nested(self) -> None:
         """Clusters that the user names take the place of the examples', so they must keep each example whole."""
         table = self._tables[0]
-        if "cluster" not in table.shared or not self._sizes.size:
+        if "cluster" not in table.shared or self._single or not self._sizes.size:
             return
         starts, sizes = self._starts[:, 0], self._sizes[:, 0]
         firsts = np.repeat(starts, sizes)
@@ -345,14 +349,18 @@ class Pairing:
             )
 
 
-def _one_each(rows: Array, example: Array, sizes: Sequence[int], examples: int) -> Array | None:
-    """Models x examples: the row of each, if every model has every example exactly once. That needs no sort."""
-    if set(sizes) != {examples} or not examples or example.min() < 0:
-        return None
-    table = np.full((len(sizes), examples), -1)
-    for out, own, at in zip(table, rows.reshape(table.shape), example.reshape(table.shape), strict=True):
-        out[at] = own
-    return table if table.min() >= 0 else None
+def _one_each(runs: Sequence[Run], codes: Mapping[LongTable, Array], examples: int) -> list[Array]:
+    """Each model's row of each example, if every model has every example exactly once. That needs no sort."""
+    if not examples or any(len(run.rows) != examples for run in runs) or any(own.min() < 0 for own in codes.values()):
+        return []
+
+    def by_example(run: Run) -> Array:
+        found, example = np.full(examples, -1), codes[run.table]
+        map_blocks(lambda block: found.__setitem__(example[run.rows[block]], run.rows[block]), examples)
+        return found
+
+    rows = list(map(by_example, runs))
+    return rows if all(own.min() >= 0 for own in rows) else []
 
 
 def _example_codes(tables: Sequence[LongTable]) -> tuple[dict[LongTable, Array], Sequence[Any]]:
@@ -365,7 +373,7 @@ def _example_codes(tables: Sequence[LongTable]) -> tuple[dict[LongTable, Array],
         examples = code_objects(ids)
     else:
         coded, absent = columns[0]
-        return {tables[0]: np.where(absent, np.int64(-1), coded.codes)}, ids
+        return {tables[0]: np.where(absent, np.int64(-1), coded.codes) if absent.any() else coded.codes}, ids
     numbers = np.split(examples.codes.astype(np.int64), list(accumulate(len(coded.values) for coded, _ in columns)))
     return {
         table: np.where(absent, -1, own[coded.codes])

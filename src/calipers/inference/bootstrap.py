@@ -14,7 +14,7 @@ import numpy as np
 from calipers.blocks import Array, cached
 from calipers.inference.intervals import Interval, IntervalSettings, Tail, hall, tail_df, two_sided_p
 from calipers.results.estimates import Difference
-from calipers.sorting import run_lengths, run_starts, sort_in_place
+from calipers.sorting import UNCACHED_ROWS, run_lengths, run_starts, sort_in_place
 
 #: A statistic of the rows at these positions; NaN where it has no value.
 OfRows = Callable[[Array], float]
@@ -28,8 +28,6 @@ _BUDGET, _CALL_ROWS = 20_000_000, 2000
 #: The fewest rows or clusters that are resampled, by Kish's effective number.
 FEWEST_UNITS = 8
 _SHUFFLES, _SEED = 4, 0
-#: From so many rows on, gathering them at random takes longer than sorting their positions first.
-_UNCACHED_ROWS = 2_000_000
 
 
 class Resampling:
@@ -179,7 +177,7 @@ class Replicates:
 
 def _resampled(statistic: OfRows, plan: Resampling) -> Iterator[float]:
     """Many rows are read much sooner in order, so they are if the first resamples show that it changes nothing."""
-    in_order = not plan.clustered and _UNCACHED_ROWS <= plan.units < 2**32
+    in_order = not plan.clustered and UNCACHED_ROWS <= plan.units < 2**32
     for number, at in enumerate(plan.resamples()):
         if not in_order:
             yield statistic(at)

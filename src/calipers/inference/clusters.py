@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,8 @@ class Clustered(VarianceEstimator):
     def of_every_pair(self, tracks: Sequence[Track], statistics: Sequence[Statistic]) -> tuple[Array, Array] | None:
         if len(tracks) * self.clusters > _MOST_SUMS or not all(track in self.sums for track in tracks):
             return None
-        return self.design.pair_variances(np.array([self.sums[track]() for track in tracks]))
+        by_class = np.array([self.by_class[pair] for pair in combinations(tracks, 2)])
+        return self.design.pair_variances(np.array([self.sums[track]() for track in tracks]), *by_class.swapaxes(0, 1))
 
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
         if track not in self.sums:  # it has no interval, or one that resamples the clusters itself

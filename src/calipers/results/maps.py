@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calipers.blocks import Array
+from calipers.blocks import Array, extremes, fill
 from calipers.inputs.labels import Label
 from calipers.results.plain import Stored, to_plain
 from calipers.summaries.losses import EPSILON, WORST_LOG_LOSS, log_softmax, sigmoid
@@ -17,6 +17,8 @@ _LETTERS = {"proba": "p", "logits": "z", "score": "s"}
 
 def finite(scores: Array) -> Array:
     """An infinite logit stands for a probability that is as near 0 or 1 as float64 can tell."""
+    if not scores.size or max(map(abs, map(float, extremes(scores)))) < 1e299:
+        return scores
     return np.where(np.abs(scores) >= 1e299, np.sign(scores) * WORST_LOG_LOSS, scores)
 
 
@@ -99,6 +101,9 @@ class ScoreMap(Stored):
 
     def apply(self, scores: Array) -> Array:
         """To the positive class's scores, or to rows x classes in the order of `classes`."""
+        return fill(np.empty(scores.shape), lambda block: self._of_block(scores[block]))
+
+    def _of_block(self, scores: Array) -> Array:
         if self.positive is not None or isinstance(self.curves[0], Temperature):
             return self.curves[0].apply(scores, self.kind)
         kind = self.kind

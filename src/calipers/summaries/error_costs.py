@@ -4,6 +4,7 @@ import numpy as np
 
 from calipers.blocks import Array
 from calipers.inputs.rows import Rows
+from calipers.sorting import UNCACHED_ROWS, sort_numbers
 from calipers.summaries.confusion import count_pairs
 from calipers.summaries.ranking.bins import ScoreBins, cut, cut_at
 from calipers.summaries.ranking.scores import Ranking
@@ -33,6 +34,9 @@ def amounts_by_label(rows: Rows, pred: Array) -> Array:
 
 def amount_rankings(rows: Rows, dropped_bits: int, probabilities: bool) -> tuple[Ranking, ...]:
     """The scores, with the five sums in the places of the weights and their squares."""
+    assert rows.score is not None
+    if len(rows) > UNCACHED_ROWS:  # each ranking then gathers its masses in order
+        rows = rows[sort_numbers(rows.score)[1]]
     assert rows.score is not None
     masses = amount_masses(rows)
     return tuple(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.blocks import Array, cached, dot, summed
+from calipers.blocks import BLOCK, Array, cached, dot, map_blocks, summed
 from calipers.summaries.losses import EPSILON
 from calipers.summaries.ranking.bins import ScoreBins
 
@@ -18,7 +18,13 @@ def pooled_starts(positives: Array, weights: Array) -> Array:
 
     SciPy has this too, but importing it would take longer than a whole report.
     """
-    starts, before = np.arange(len(weights)), np.inf
+    if len(weights) > 4 * BLOCK:  # violators may be pooled in any order, so first within what fits the cache
+        parts = map_blocks(lambda block: block.start + pooled_starts(positives[block], weights[block]), len(weights))
+        starts = np.concatenate(parts)
+        positives, weights = np.add.reduceat(positives, starts), np.add.reduceat(weights, starts)
+    else:
+        starts = np.arange(len(weights))
+    before = np.inf
     while 80 < len(starts) < 0.9 * before:  # pool every falling run at once, while that makes headway
         shares, before = positives / weights, len(starts)
         rises = np.empty(before, bool)
