@@ -16,7 +16,7 @@ def inputs(kind):
     random = np.random.default_rng(3)
     risk = random.normal(size=ROWS)
     scores = [risk + random.normal(size=ROWS) * (1 + model / 30) for model in range(7)]
-    scores += [scores[2].copy(), scores[3] + 1e-7 * random.normal(size=ROWS), np.zeros(ROWS)]  # twins and a constant
+    scores += [scores[2].copy(), scores[3] + 1e-7 * random.normal(size=ROWS), scores[4] * (1 + 2e-16), np.zeros(ROWS)]
 
     def named(of):
         return {f"m{model}": of(score) for model, score in enumerate(scores)}

@@ -253,3 +253,35 @@ def test_the_split_layout_of_mlflow_and_its_faults():
     assert read(save(json.dumps({"dataframe_split": split}), "p.json")) == {"truth": [1, 0], "proba": [0.5, 0.25]}
     assert "Record 2 " in refusal(save(json.dumps(split | {"data": [[1, 0.5], [0]]}), "p.json"))
     assert "two columns" in refusal(save(json.dumps(split | {"columns": ["label", "label"]}), "p.json"))
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize("other", [None, "parquet", "text"])
+def test_stored_timestamps_give_the_segments_of_their_text(tmp_path, zone, other):
+    random = np.random.default_rng(0)
+    risk, hours = random.normal(size=6000), random.integers(0, 40 * 24, 6000)
+    when = pa.array(np.datetime64("2025-01-01", "s") + 3600 * hours, mask=np.arange(6000) % 97 == 0)
+    when = when.cast(pa.timestamp("ms", zone))
+    truth = random.random(6000) < 1 / (1 + np.exp(np.where(hours > 33 * 24, 2, -2) * risk))
+    stored = pa.table({"truth": truth, "proba": 1 / (1 + np.exp(-2 * risk)), "when": when})
+    text = stored.set_column(2, "when", when.cast(pa.string()))
+    (tmp_path / "parts").mkdir()
+    pq.write_table(text, tmp_path / "text.parquet")
+    pq.write_table(stored[: 5900 if other else 6000], tmp_path / "parts" / "0.parquet")
+    if other:
+        pq.write_table((text if other == "text" else stored)[5900:], tmp_path / "parts" / "1.parquet")
+    found, expected = (
+        cp.evaluate(data=tmp_path / name, truth="truth", proba="proba", features=["when"]).to_dict()["segments"]
+        for name in ("parts", "text.parquet")
+    )
+    assert "2025-02-0" in str(expected)
+    assert [(each["rule"], each["rows"]) for each in found] == [(each["rule"], each["rows"]) for each in expected]
+
+
+@pytest.mark.parametrize(("unit", "odd"), [("ns", 7), ("ms", 10**15), ("ms", -(10**14))])
+def test_a_feature_may_hold_timestamps_that_python_cannot(tmp_path, unit, odd):
+    when = pa.array([odd, *range(0, 99_000, 1000)], pa.timestamp(unit))
+    rows = pa.table({"truth": np.arange(100) / 3, "pred": np.r_[50, np.arange(1, 100) / 3.1], "when": when})
+    pq.write_table(rows, tmp_path / "rows.parquet")
+    report = cp.evaluate(data=tmp_path / "rows.parquet", truth="truth", pred="pred", features=["when"], worst=1)
+    assert when.cast(pa.string())[0].as_py() in report.to_json()

@@ -85,7 +85,10 @@ class Clustered(VarianceEstimator):
         if len(tracks) * self.clusters > _MOST_SUMS or not all(track in self.sums for track in tracks):
             return None
         by_class = np.array([self.by_class[pair] for pair in combinations(tracks, 2)])
-        return self.design.pair_variances(np.array([self.sums[track]() for track in tracks]), *by_class.swapaxes(0, 1))
+        sums, (class_sums, independent) = np.array([self.sums[track]() for track in tracks]), by_class.swapaxes(0, 1)
+        variance, df = self.design.pair_variances(sums, class_sums, independent)
+        pairs = zip(combinations(statistics, 2), independent.sum(axis=1).tolist(), strict=True)
+        return np.where([old.is_noise(own) or new.is_noise(own) for (old, new), own in pairs], np.nan, variance), df
 
     def settings(self, track: Track, statistic: Statistic) -> IntervalSettings:
         if track not in self.sums:  # it has no interval, or one that resamples the clusters itself

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from calipers.inputs.arrow import is_numeric
 from calipers.inputs.files.storage import StoredFile
-from calipers.inputs.files.table import Chunk, FileTable, Use, batch_rows, numbered
+from calipers.inputs.files.table import CODED, Chunk, FileTable, Use, batch_rows, numbered
 from calipers.inputs.nested import nested_fields
 
 ARROW_FILE = b"ARROW1"
@@ -47,7 +47,9 @@ class ParquetTable(_TypedTable):
         from pyarrow.parquet import ParquetFile
 
         with file.reading(), file.open() as raw:
-            super().__init__(file, ParquetFile(raw).schema_arrow)
+            reader = ParquetFile(raw)
+            super().__init__(file, reader.schema_arrow)
+            self._varied = _spelt_out(reader.metadata)
 
     def _stored_chunks(self, uses: Mapping[int, Use]) -> Iterator[Chunk[int]]:
         from pyarrow.parquet import ParquetFile
@@ -58,8 +60,9 @@ class ParquetTable(_TypedTable):
         coded = [
             stored[position]
             for position, use in uses.items()
-            if use in (Use.LABEL, Use.GROUP) and not pa.types.is_nested(self._schema.field(position).type)
+            if use in CODED and not pa.types.is_nested(self._schema.field(position).type)
         ]
+        coded = [name for name in coded if name not in self._varied]
         with self._file.reading(), self._file.open() as raw:
             # Without these two buffer settings, memory grows with the size of a row group.
             reader = ParquetFile(
@@ -94,6 +97,14 @@ class ArrowTable(_TypedTable):
                 fraction_read = number / count if count else raw.tell() / raw.size()
                 yield Chunk(columns, numbered("row", start, self._file.name), fraction_read)
                 start += len(batch)
+
+
+def _spelt_out(metadata: "pa.parquet.FileMetaData") -> set[str]:
+    """The columns that are too large to be stored as codes. Read as codes, each batch would bring all values so far."""
+    if not metadata.num_row_groups:
+        return set()
+    leaves = map(metadata.row_group(0).column, range(metadata.num_columns))
+    return {leaf.path_in_schema for leaf in leaves if leaf.total_uncompressed_size > 4 * leaf.num_values}
 
 
 def _cells_per_row(metadata: "pa.parquet.FileMetaData", names: list[str]) -> int:

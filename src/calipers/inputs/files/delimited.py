@@ -30,7 +30,7 @@ from calipers.inputs.files.rows import (
     without_spaces_before_quotes,
 )
 from calipers.inputs.files.storage import TAIL_BYTES, FileBlock, NoRows, StoredFile, filled_lines, line_end
-from calipers.inputs.files.table import ABOVE_HEADER, EMPTY, SKIPPED, Chunk, FileTable, Use, in_threads
+from calipers.inputs.files.table import ABOVE_HEADER, CODED, EMPTY, SKIPPED, Chunk, FileTable, Use, in_threads
 
 SEPARATORS = ",;\t|"
 
@@ -92,10 +92,10 @@ class DelimitedTable(FileTable):
             return dict.fromkeys(uses, pa.nulls(0, pa.string()))
         data = without_spaces_before_quotes(data, self._separator)
         coded = pa.dictionary(pa.int32(), pa.string())
-        short = {at for at, use in uses.items() if use in (Use.LABEL, Use.GROUP) and at in self._short}
+        short = {at for at, use in uses.items() if use in CODED and at in self._short}
 
         def read(number_type: pa.DataType) -> dict[int, pa.Array]:
-            types = {Use.NUMBER: number_type, Use.LABEL: coded, Use.GROUP: coded, Use.ID: pa.string()}
+            types = {Use.NUMBER: number_type, Use.ID: pa.string(), **dict.fromkeys(CODED, coded)}
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(

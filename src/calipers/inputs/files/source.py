@@ -15,7 +15,7 @@ from calipers.inputs.files.options import FileOptions
 from calipers.inputs.files.plan import Part, Plan
 from calipers.inputs.files.readings import Reading, ReadingTally, group_reading, label_readings, measured, names_classes
 from calipers.inputs.files.shards import Shards
-from calipers.inputs.files.table import Chunk, Use
+from calipers.inputs.files.table import CODED, GROUPS, Chunk, Use
 from calipers.inputs.files.units import UnitsRow
 from calipers.inputs.named import NAMED_COLUMNS
 from calipers.inputs.raw import RawBatch, Request
@@ -67,6 +67,10 @@ class FileSource:
             **dict.fromkeys([*self._truths, *self._preds], Use.NUMBER if request.measures else Use.LABEL),
             **dict.fromkeys([*scores, *(key for key, column in named if column.numeric)], Use.NUMBER),
         }
+        if len(plan.columns) == 1 and not options.conditions and "id" not in roles.columns:  # no cells are matched
+            others = {key for key, column in named if column is not NAMED_COLUMNS["features"]}
+            features = [key for key in roles.columns.get("features", ()) if self._uses[key] is Use.GROUP]
+            self._uses |= {key: Use.FEATURE for key in features if key not in others}
         self._readings: dict[str, Reading] | None = None
         self._kept: dict[Part, deque[Chunk[str]]] = {}
         self._kept_bytes = 0
@@ -94,7 +98,7 @@ class FileSource:
 
     def _survey(self) -> tuple[dict[str, Reading], float]:
         """How to read each column, and the share of the work that finding out has taken."""
-        tallies = {key: ReadingTally() for key, use in self._uses.items() if use in (Use.LABEL, Use.GROUP)}
+        tallies = {key: ReadingTally() for key, use in self._uses.items() if use in CODED}
         unsettled = {table: keys for table in self._tables if (keys := self._unsettled(table, tallies))}
         done, size = 0, sum(table.size for table in unsettled)
         for table, keys in unsettled.items():
@@ -108,7 +112,7 @@ class FileSource:
             readings |= dict.fromkeys(model.get("proxy", ()) if "values" in model else (), Reading.VALUES)
         truths, preds = ([key for key in keys if key in tallies] for keys in (self._truths, self._preds))
         labels = label_readings([tallies[key] for key in truths], [tallies[key] for key in preds], self._request)
-        groups = {key: group_reading(tallies[key]) for key, use in self._uses.items() if use is Use.GROUP}
+        groups = {key: group_reading(tallies[key]) for key, use in self._uses.items() if use in GROUPS}
         return groups | dict(zip([*truths, *preds], labels, strict=True)) | readings, 0.5 if unsettled else 0.0
 
     def _unsettled(self, table: Shards, tallies: dict[str, ReadingTally]) -> list[str]:
@@ -120,7 +124,7 @@ class FileSource:
             labels = [key for key in keys if self._uses[key] is Use.LABEL]
             if names_classes(self._request):
                 labels = [key for key in labels if self._request.two_classes and key in self._preds]
-            for together in [labels, *([key] for key in keys if self._uses[key] is Use.GROUP)]:
+            for together in [labels, *([key] for key in keys if self._uses[key] in GROUPS)]:
                 arrays = [first.columns[names[key]] for key in together]
                 for key in compress(together, measured(arrays, table.notation)):
                     tallies[key].add(first.columns[names[key]], table.notation, None)

@@ -29,7 +29,13 @@ class Use(Enum):
     NUMBER = auto()
     LABEL = auto()
     GROUP = auto()
+    FEATURE = auto()  #: as a group, but stored timestamps need not be spelt out
     ID = auto()
+
+
+GROUPS = (Use.GROUP, Use.FEATURE)
+#: Text that names classes or groups comes coded, so that each spelling is looked at once.
+CODED = (Use.LABEL, *GROUPS)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One form for the columns of every format: valid trimmed text with null for empty cells, numbers, or lists."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from uuid import UUID
 
 import numpy as np
@@ -20,17 +21,17 @@ from calipers.inputs.arrow import (
     to_numpy,
 )
 from calipers.inputs.files.storage import ENCODING_HINT
-from calipers.inputs.files.table import Use
+from calipers.inputs.files.table import CODED, GROUPS, Use
 
 _SPACES = " \t\r\n\u00a0\u202f\u3000\u200b\ufeff\0"
+_EARLIEST, _LATEST = np.array(["0001-01-03", "9999-12-30"], "M8[us]").view(np.int64)
 
 
 def tidied(array: pa.Array, use: Use, name: str, place: Callable[[int], str]) -> pa.Array:
-    """Text that names classes or groups comes coded, so that each spelling is looked at once."""
     array = _plain_type(array, use, name, place)
     if not is_text(array):
         return array
-    if use in (Use.LABEL, Use.GROUP) and not pa.types.is_dictionary(array.type):
+    if use in CODED and not pa.types.is_dictionary(array.type):
         array = encoded(array)
     texts = spellings(array)
     try:
@@ -69,7 +70,7 @@ def _plain_type(array: pa.Array, use: Use, name: str, place: Callable[[int], str
         if use in (Use.LABEL, Use.NUMBER):
             return cells.view(pa.string())
         return text_array([None if cell is None else _id_text(cell) for cell in cells.to_pylist()])
-    if use is Use.GROUP and pa.types.is_nested(kind):  # refused later, unless `features="auto"` can skip it
+    if use in GROUPS and pa.types.is_nested(kind):  # refused later, unless `features="auto"` can skip it
         return array
     if pa.types.is_struct(kind) and [field.name for field in kind] == ["type", "size", "indices", "values"]:
         return _spark_vectors(array, name, place)
@@ -79,6 +80,12 @@ def _plain_type(array: pa.Array, use: Use, name: str, place: Callable[[int], str
         )
     if is_numeric(kind) or pa.types.is_nested(kind):
         return array
+    if use is Use.FEATURE and pa.types.is_timestamp(kind):
+        with suppress(pa.ArrowInvalid):  # Those that Python's datetime cannot hold are left as text.
+            moments = array.cast(pa.timestamp("us", kind.tz))
+            ticks = to_numpy(moments.cast(pa.int64()))
+            if _EARLIEST < ticks.min(initial=0) and ticks.max(initial=0) < _LATEST:
+                return moments
     return array.cast(pa.string())
 
 
