@@ -114,7 +114,8 @@ class CurveClusters:
         design, weights, size = self._design[0], curve.bins.weight.sum(axis=0), len(self.knots)
         stretch = self.knots[1:].searchsorted(curve.bins.low, "right")
         chosen = np.unique(np.linspace(0, len(curve.vertices) - 1, _CALIBRATION_POINTS).round().astype(int))
-        found, labels, starts = [], self.cells.label.astype(np.intp), run_starts(self.cells.cluster)
+        labels, starts = self.cells.label.astype(np.intp), run_starts(self.cells.cluster)
+        found: list[tuple[float, float]] = []
         for at_vertex in zip(curve.kernel[chosen], curve.local_fits(chosen), strict=True):
             kernel, fit = (
                 np.bincount(stretch, weights * each, size) / np.bincount(stretch, weights, size) for each in at_vertex

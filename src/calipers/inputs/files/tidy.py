@@ -84,7 +84,7 @@ def _plain_type(array: pa.Array, use: Use, name: str, place: Callable[[int], str
         with suppress(pa.ArrowInvalid):  # Those that Python's datetime cannot hold are left as text.
             moments = array.cast(pa.timestamp("us", kind.tz))
             ticks = to_numpy(moments.cast(pa.int64()))
-            if _EARLIEST < ticks.min(initial=0) and ticks.max(initial=0) < _LATEST:
+            if ticks.min(initial=0) > _EARLIEST and ticks.max(initial=0) < _LATEST:
                 return moments
     return array.cast(pa.string())
 
