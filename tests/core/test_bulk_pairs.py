@@ -74,3 +74,16 @@ def test_few_clusters_give_the_same_leaderboard_without_matrix_products(kind, mo
     with_products = numbers()
     monkeypatch.setattr(RoundRobin, "among", lambda pairs: [])
     np.testing.assert_allclose(with_products, numbers(), rtol=1e-8)
+
+
+def test_ranks_have_the_intervals_that_single_tests_give(monkeypatch):
+    random = np.random.default_rng(0)
+    chances = random.permutation([0.2, 0.21, 0.3, 0.31, 0.32, 0.5, 0.6, 0.61, 0.8])
+    values = {f"m{model}": random.random(1000) < chance for model, chance in enumerate(chances)}
+
+    def ranks():
+        return [(entry.model, entry.rank_low, entry.rank_high) for entry in cp.compare(values=values).leaderboard]
+
+    in_bulk = ranks()
+    monkeypatch.setattr(Evaluation, "p_values", lambda self: None)
+    assert in_bulk == ranks()

@@ -138,3 +138,9 @@ def test_a_report_and_a_stream_hold_one_model():
         cp.evaluate(values="v", data=LONG, model="m", id="q")
     with pytest.raises(cp.InputError, match="holds one model"):
         cp.Evaluator(model="m")
+
+
+def test_a_repeated_id_does_not_stand_in_for_a_lacking_one():
+    rows = {"run": list("xxxyyy"), "task": list("abcabb"), "value": [1.0, 2, 3, 4, 5, 6]}
+    with pytest.raises(cp.InputError, match='"y" lacks 1 id'):
+        cp.compare(data=rows, values="value", model="run", id="task")
