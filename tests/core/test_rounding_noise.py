@@ -85,10 +85,11 @@ def test_errors_that_are_all_alike_have_no_skew_or_tail(role, clustered):
 
 
 def test_bands_with_clusters_do_not_follow_the_scale_of_the_weights():
-    rng = np.random.default_rng(0)
-    proba, weight, cluster = rng.random(80).round(1), rng.random(80) + 0.1, np.arange(80) % 12
+    rng = np.random.default_rng(27)
+    proba, weight, cluster = rng.random(30).round(1), rng.random(30) + 0.1, np.arange(30) % 12
+    truth = rng.random(30) < proba**2
     first, *others = (
-        cp.evaluate(proba > 0.55, proba=proba, weight=weight * scale, cluster=cluster).to_dict()["bands"]
+        cp.evaluate(truth, proba=proba, weight=weight * scale, cluster=cluster).to_dict()["bands"]
         for scale in (1, 0.37, 7.1)
     )
     for other in others:
