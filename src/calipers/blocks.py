@@ -29,6 +29,7 @@ BLOCK = 65_536
 THREADED_FROM = 300_000
 #: The seconds of work on blocks that pay for each thread: for its start, its cold cache and its waits for the GIL.
 WORK_PER_THREAD = 0.0015
+_THREAD_START = 0.0002
 MOST_THREADS = 8
 _DOT_PIECE = 8192
 _ONES = np.ones(_DOT_PIECE)
@@ -104,7 +105,7 @@ def _in_threads(
         _threads_left.set(threads_each)
         while not failures:
             taken = len(items) - len(waiting)
-            if helping and taken >= judged_from and perf_counter() - start > pace * taken + WORK_PER_THREAD:
+            if helping and taken >= judged_from and perf_counter() - start > pace * taken + _THREAD_START:
                 return  # they wait for the GIL, or for a core
             try:
                 index = waiting.popleft()

@@ -158,3 +158,16 @@ def test_a_score_of_several_targets_needs_no_ranking(name, weight, monkeypatch):
     expected = cp.evaluate(truth, model.predict(FEATURES), weight=weight)[name].value
     monkeypatch.setattr("calipers.summaries.building._ranking", None)
     assert abs(cp.scorer(name)(model, FEATURES, truth, weight)) == approx(abs(expected), rel=1e-12)
+
+
+@pytest.mark.parametrize("weight", [None, 0.1 + np.arange(300) % 7])
+def test_a_scorers_variance_survives_an_offset_and_is_zero_for_a_constant(weight):
+    class Echo:
+        def predict(self, features):
+            return features
+
+    noise, error = np.random.default_rng(0).normal(size=(2, 300)).round(3)
+    expected = 1 - np.average(error**2, weights=weight) / np.cov(noise, aweights=weight, ddof=0)
+    assert cp.scorer("r2")(Echo(), 1e9 + noise + error, 1e9 + noise, weight) == pytest.approx(expected, abs=1e-6)
+    with pytest.warns(UserWarning, match="r2 is undefined"):
+        cp.scorer("r2")(Echo(), error, np.full(300, 0.1), weight)

@@ -37,13 +37,18 @@ def averaged(metric: Metric, result: Average, summary: Losses | Errors, target: 
     return _quantile(result, summary, target)
 
 
+def plain_value(result: Mean | Quotient, moments: Moments) -> float:
+    """NaN where it is undefined."""
+    if isinstance(result, Mean):
+        return math.nan if result.reason else result.then(moments.mean(result.term))
+    top, bottom = _sides(result, moments)
+    return result.then(top / bottom) if bottom else math.nan
+
+
 def value_only(metric: Metric, result: Average, errors: Errors, target: int) -> Statistic:
     """The value and baseline of `averaged`, without the work that its interval needs."""
-    moments = errors.moments
-    if isinstance(result, Mean) and not result.reason:
-        return Statistic(result.then(moments.mean(result.term)), result.then(result.baseline))
-    if isinstance(result, Quotient) and (sides := _sides(result, moments))[1]:
-        return Statistic(result.then(sides[0] / sides[1]), result.then(result.baseline))
+    if not isinstance(result, Quantile) and not math.isnan(value := plain_value(result, errors.moments)):
+        return Statistic(value, result.then(result.baseline))
     if isinstance(result, Quantile) and result.share < 1:
         return Statistic(float(errors.absolute.quantiles([result.share])[0]), result.baseline)
     return averaged(metric, result, errors, target)
