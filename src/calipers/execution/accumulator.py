@@ -45,7 +45,7 @@ FIRST_WAIT, LATER_WAIT = 24_000_000, 12_000_000
 #: Summaries of more entries than this take hundreds of megabytes, so less waits beside them.
 _LARGE = 8_000_000
 #: How large newer summaries may grow beside the oldest. Less saves memory, and costs more merges.
-_UNMERGED_SHARE = 0.2
+_UNMERGED_SHARE = 0.15
 #: What a waiting batch costs beyond its values, in values.
 _BATCH_OVERHEAD = 512
 _MIXED_SHAPES = (
@@ -135,7 +135,7 @@ class Accumulator:
         if not self.parts:
             return FIRST_WAIT
         self.complete()
-        return LATER_WAIT // 2 if self.parts[0].entries > _LARGE else LATER_WAIT
+        return LATER_WAIT // 3 if self.parts[0].entries > _LARGE else LATER_WAIT
 
     def _within_limits(self, batch: Batch) -> tuple[float, Mapping[str, frozenset[Label]]]:
         """`waiting_rows` and `texts` with this batch, unless it makes too many rows or slices."""
