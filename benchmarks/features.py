@@ -260,11 +260,14 @@ SCALING = {
 
 
 def seconds(call, clock):
-    """The best of as many calls as start within 0.3 seconds, so a slow one is made once."""
+    """The best of as many calls as start within 0.3 seconds, and of two unless one takes over 5.
+
+    A first call also pays for memory that the process has never touched, which smaller sizes have had for free.
+    """
     gc.collect()
     gc.freeze()  # or a long call would pay for searching this script's own objects for cycles
     times = []
-    while not times or (sum(times) < 0.3 and len(times) < 10 and not SMOKE):
+    while not times or (sum(times) < (5 if len(times) == 1 else 0.3) and len(times) < 10 and not SMOKE):
         start = clock()
         str(call())
         times.append(clock() - start)
