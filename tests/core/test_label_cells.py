@@ -137,3 +137,14 @@ def test_memory_follows_the_labels_that_rows_have():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert report["recall_micro"].value == pytest.approx(truth.multiply(pred).nnz / truth.nnz) and peak < 150e6
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_labels_are_counted_across_blocks(weighted):
+    rng = np.random.default_rng(3)
+    truth, pred = rng.integers(0, 20, (2, 140_000, 65), np.uint8) == 0
+    weight = rng.uniform(0.5, 2, len(truth)) if weighted else np.ones(len(truth))
+    report = cp.evaluate(csr_array(truth), csr_array(pred), weight=weight if weighted else None)
+    hits, labels = weight @ (truth & pred).sum(axis=1), weight @ (truth.sum(axis=1) + pred.sum(axis=1))
+    assert report["f1_micro"].value == pytest.approx(2 * hits / labels, rel=1e-12)
+    assert report["hamming_loss"].value == pytest.approx(np.average((truth ^ pred).mean(axis=1), weights=weight))

@@ -57,6 +57,9 @@ class Sparse:
 
     def __getitem__(self, at: slice | Array) -> "Sparse":
         """Some rows."""
+        if isinstance(at, slice) and (run := range(len(self))[at]) and run.step == 1:
+            starts = self.starts[run.start : run.stop + 1]
+            return Sparse(starts - starts[0], self.columns[starts[0] : starts[-1]], self.width)
         firsts = self.starts[:-1][at]
         lengths = self.starts[1:][at] - firsts
         starts = _starts(lengths)

@@ -187,6 +187,8 @@ def _label_counts(rows: Rows, pred: Array) -> LabelCounts:
         part = rows[block]
         return LabelCounts.of_cells(LabelCells.of(part.truth, pred[block], part.measured), part.weight, part.count)
 
-    # Each block makes a table of all the labels, which would outweigh a block of sparse rows.
-    sparse = isinstance(rows.truth, Sparse)
-    return tally(slice(None)) if sparse else LabelCounts.merge(map_blocks(tally, len(rows), rows.width))
+    if not isinstance(rows.truth, Sparse):
+        return LabelCounts.merge(map_blocks(tally, len(rows), rows.width))
+    step = max(BLOCK, 4 * rows.width)  # each block makes a table of all the labels, which must not outweigh its rows
+    blocks = [slice(start, start + step) for start in range(0, len(rows), step)]
+    return LabelCounts.merge(map_threads(tally, blocks, len(rows)))
