@@ -410,3 +410,20 @@ def test_minus_one_is_a_class_if_it_has_scores_or_the_task_needs_it():
     proba = np.array([[0.2, 0.7, 0.1], [0.1, 0.1, 0.8]])[pred]
     for more in ({"proba": proba}, {"task": "multiclass"}):
         assert cp.evaluate(truth, pred, **more)["accuracy"].value == 0.8
+
+
+@pytest.mark.parametrize(("mark", "rows"), [(9999, 8), (999, 2), (999.9, 5), (65535, 5), (999999, 3)])
+def test_a_high_code_in_a_regression_is_refused(mark, rows):
+    truth, error = np.random.default_rng(0).normal([[20], [0]], [[3], [1]], (2, 500))
+    pred, marked = truth + error, np.where(np.arange(500) < rows, mark, truth)
+    with pytest.raises(cp.InputError, match=rf"holds {mark:g} on {rows} row[\s\S]*ignore={mark:g}"):
+        cp.evaluate(marked, pred)
+    assert cp.evaluate(marked, pred, ignore=mark)["mae"].value == pytest.approx(np.abs(error[rows:]).mean())
+    assert cp.evaluate(marked, pred, task="regression").rows == 500
+
+
+def test_a_price_of_999_is_a_value():
+    prices = np.append(np.linspace(5.5, 80, 199), [999, 999])
+    assert "outliers-dominate" in str(cp.evaluate(prices[:-1], prices[:-1].clip(0, 80) + 1))  # one may be chance
+    assert cp.evaluate(prices, prices * 0.9).rows == 201  # the model predicts it
+    assert cp.evaluate(np.append(prices, 700), np.full(202, 40.5)).rows == 202  # another lies near

@@ -178,6 +178,20 @@ def test_a_row_of_units_is_no_class(units):
     assert cp.evaluate(data="preds.csv").rows == 92
 
 
+@pytest.mark.parametrize("units", ["-,-", "---,---", "(class),[predicted]"])
+def test_dashes_above_words_are_no_class(units):
+    Path("preds.csv").write_text(f"label,pred\n{units}\n" + "cat,cat\ndog,cat\ndog,dog\n" * 30)
+    with pytest.raises(cp.InputError, match=r"line 2 .*row of units"):
+        cp.evaluate(data="preds.csv")
+    assert cp.evaluate(data="preds.csv", ignore=units.split(",")[0])["balanced_accuracy"].value == 0.75
+
+
+@pytest.mark.parametrize(("first", "other"), [("-", "+"), ("(0-10]", "(10-20]"), ("bird", "cat")])
+def test_a_rare_first_class_is_no_row_of_units(first, other):
+    Path("preds.csv").write_text(f"label,pred\n{first},{first}\n" + f"{other},{other}\n" * 30)
+    assert cp.evaluate(data="preds.csv").rows == 31
+
+
 def test_npy_files():
     np.save("labels.npy", np.array([0, 1, 0, 1, 1, 0]))
     np.save("probs.npy", np.eye(6)[:, :2])

@@ -1,5 +1,6 @@
 """A row of units or dashes under the header. Among measurements it is no number, but among labels it makes a class."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import pyarrow.compute as pc
@@ -11,10 +12,13 @@ from calipers.inputs.files.table import Chunk
 
 _FEWEST_ROWS = 4
 _FIRST_LOOK = 64
+#: Dashes or the like, or anything in brackets.
+_MARK = re.compile(r"[-\u2010-\u2015_=+*/.?]+|[(\[].*[)\]]")
 
 
 class UnitsRow:
-    """Watches whether the first row has a word in each column of labels, and all the others have only numbers."""
+    """Watches whether the first row of labels is of another kind than all the others: words above numbers, or dashes
+    and brackets above anything else."""
 
     def __init__(self, keys: Sequence[str], ignored: Collection[object]) -> None:
         self._keys, self._ignored = list(keys), ignored
@@ -34,14 +38,17 @@ class UnitsRow:
         self._rows += len(chunk)
         # Ordinary text labels show in the first rows, which saves a pass.
         parts = (column.slice(0, rows) for rows in (_FIRST_LOOK, None) for column in columns)
-        if any(not word or is_numeral(word) or word in self._ignored for word in self._words) or not all(
-            is_numeral(cell.as_py() or "0") for part in parts for cell in pc.unique(part)
+        cells = (cell.as_py() or "0" for part in parts for cell in pc.unique(part))
+        if any(not word or is_numeral(word) or word in self._ignored for word in self._words) or (
+            any(map(_MARK.fullmatch, cells))
+            if all(map(_MARK.fullmatch, self._words))
+            else not all(map(is_numeral, cells))
         ):
             self._keys = []
 
     def refuse(self) -> None:
         if self._keys and self._rows >= _FEWEST_ROWS:
             raise InputError(
-                f"The first row, {self._place}, has {listed(list(dict.fromkeys(self._words)))} where all the others "
-                'have numbers, so it looks like a row of units. Delete it. If it is a class, pass `task="multiclass"`.'
+                f"The first row, {self._place}, has {listed(list(dict.fromkeys(self._words)))}, unlike all the "
+                'others, so it looks like a row of units. Delete it. If it is a class, pass `task="multiclass"`.'
             )
